@@ -1,0 +1,16 @@
+"""Other people's text, made safe to store and to print."""
+
+import os
+import re
+
+_CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def storable(path: str) -> str:
+    """A file name need not be UTF-8, but text in JSON and Parquet must."""
+    return path if path.isascii() else os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+def printable(text: str, keep: str = "\n") -> str:
+    """Spells out the characters that a terminal would obey."""
+    return _CONTROL.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)
