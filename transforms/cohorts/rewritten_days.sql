@@ -1,0 +1,14 @@
+-- The days with a sweep that a new, failed or newly attributed write could explain.
+CREATE OR REPLACE TABLE changed_writes AS
+WITH changed AS ((FROM writers EXCEPT FROM stored_writers) UNION (FROM stored_writers EXCEPT FROM writers))
+SELECT DISTINCT tidied(remapped(path)) AS file, ts
+FROM stored_writes WHERE file_id IN (SELECT file_id FROM changed) AND path IS NOT NULL AND ts IS NOT NULL;
+
+SELECT DISTINCT day
+FROM (
+    SELECT day, repo, unnest(paths) AS p FROM stored_sweeps
+    -- A sweep cannot see an mtime from its future.
+    WHERE ts >= (SELECT plus_seconds(min(ts), -write_seconds() - skew_seconds()) FROM changed_writes)
+) s
+SEMI JOIN (SELECT file, unnest([span_of(ts, -write_seconds()), span_of(ts, write_seconds())]) AS span FROM changed_writes) w
+    ON w.file = swept_file(s.repo, s.p.path) AND w.span = span_of(s.p.mtime, 0);

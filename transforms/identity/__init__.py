@@ -1,0 +1,1 @@
+"""Which transcript is whose: lanes, bindings and findings."""

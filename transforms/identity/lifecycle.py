@@ -1,0 +1,101 @@
+"""A finding opens on evidence, and closes only when its subject is examined again and is sound."""
+
+from datetime import datetime
+
+import msgspec
+from xxhash import xxh3_64_hexdigest
+
+from ...config.settings import Settings
+from ..result import Finding
+from ..store.database import Database, Row
+
+_SHARED_KINDS = ("shared_source", "journal_collision")
+
+
+def finding_id(kind: str, subject: str) -> str:
+    return xxh3_64_hexdigest(f"{kind} {subject}".encode())[:12]
+
+
+def config_digest(settings: Settings) -> str:
+    """Of the settings that can resolve a finding."""
+    relevant = [settings.sources, settings.identity, settings.remap, settings.sweep_mapping, settings.timezone]
+    return xxh3_64_hexdigest(msgspec.json.encode(relevant))
+
+
+def stored_findings(database: Database) -> list[Finding]:
+    return sorted(msgspec.convert(database.query("FROM stored_findings"), list[Finding]), key=_rank)
+
+
+def advance(database: Database, settings: Settings, stored: list[Finding], at: datetime) -> list[Finding]:
+    """Every finding as it stands after this examination, which takes place `at` this time."""
+    for stage in ("orphans", "sharing"):
+        database.run(f"identity/{stage}")
+    digest = config_digest(settings)
+    earlier = {finding.id: finding for finding in stored}
+    by_member = {
+        (each.kind, session): each for each in stored if each.kind in _SHARED_KINDS for session in each.sessions
+    }
+    findings: dict[str, Finding] = {}
+    for row in database.rows("identity/raised"):
+        # A group keeps its id when a session joins or leaves it, or its file moves.
+        members = (by_member.get((row["kind"], session)) for session in row["sessions"] or ())
+        before = next((each for each in members if each and each.id not in findings), None)
+        identifier = before.id if before else finding_id(row["kind"], row["subject"])
+        if identifier in findings:
+            identifier = finding_id(row["kind"], " ".join(row["sessions"]))
+        findings[identifier] = _raised(identifier, row, earlier.get(identifier), at, digest)
+
+    lapsed = [finding for finding in stored if finding.id not in findings]
+    is_any_open = any(finding.state != "resolved" for finding in lapsed)
+    sound = {row["id"] for row in database.rows("identity/sound")} if is_any_open else set()
+    for finding in lapsed:
+        if finding.id in sound:
+            cause = "evidence" if finding.config_digest == digest else "config"
+            finding = msgspec.structs.replace(finding, state="resolved", resolved_at=at, resolved_by=cause)
+        findings[finding.id] = finding
+    return sorted(findings.values(), key=_rank)
+
+
+def _raised(identifier: str, row: Row, before: Finding | None, at: datetime, digest: str) -> Finding:
+    opened_at = before.opened_at if before and before.state != "resolved" else at
+    # Judged by when it was first found missing, so that waiting never turns a loss into a clean-up.
+    is_cleaned_up = row["due_at"] is not None and opened_at >= row["due_at"]
+    finding = Finding(
+        id=identifier,
+        kind=row["kind"],
+        cause="cleaned_up" if is_cleaned_up else row["cause"],
+        severity="info" if is_cleaned_up or row["is_scratch"] else "alert",
+        labels=row["labels"] or [],
+        path=row["path"],
+        line=row["line"],
+        detail=row["detail"],
+        subject=row["subject"],
+        sessions=row["sessions"] or [],
+        owner=row["owner"],
+        harness=row["harness"],
+        dedicated_folder=row["dedicated_folder"],
+        count=row["count"] or 1,
+        evidence_generation=row["evidence_generation"] or 0,
+        occurred_at=row["occurred_at"],
+        first_seen=before.first_seen if before else at,
+        opened_at=opened_at,
+        config_digest=digest,
+    )
+    if before:
+        finding.revision = before.revision + _has_grown(before, finding)
+    return finding
+
+
+def _has_grown(before: Finding, now: Finding) -> bool:
+    return (
+        before.state == "resolved"
+        or now.count > before.count
+        or now.evidence_generation > before.evidence_generation
+        or (before.severity, now.severity) == ("info", "alert")
+        or (now.sessions != before.sessions and not set(now.sessions) <= set(before.sessions))
+    )
+
+
+def _rank(finding: Finding) -> tuple[object, ...]:
+    occurred = finding.occurred_at.timestamp() if finding.occurred_at else 0
+    return (finding.state == "resolved", finding.severity, finding.kind, -occurred, finding.id)

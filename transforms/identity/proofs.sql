@@ -1,0 +1,87 @@
+-- Pairs each session with the files that could be its transcript, and tries the four proofs on each pair.
+CREATE OR REPLACE TABLE recorded AS
+SELECT s.session_no, t.file_id, coalesce(t.is_present, false) AS is_present
+FROM sessions s LEFT JOIN transcripts t USING (path);
+
+CREATE OR REPLACE TABLE candidates AS
+WITH seeking AS MATERIALIZED (
+    SELECT s.*, gone.opening,
+           regexp_replace(parse_filename(s.path), '(\.(jsonl|ndjson|json|log|txt))?(\.gz|\.zst)?$', '') AS stem
+    FROM recorded r JOIN sessions s USING (session_no) LEFT JOIN transcripts gone USING (file_id)
+    WHERE NOT r.is_present
+),
+names AS MATERIALIZED (
+    -- With no path to go on, a label is too weak to claim a transcript.
+    SELECT session_no, unnest(list_distinct(
+        [sentinel, cc_uuid, CASE WHEN is_uuid(session_id) THEN session_id END]
+        || CASE WHEN path IS NOT NULL THEN [session_id, label, stem] ELSE [] END)) AS name
+    FROM seeking
+)
+SELECT session_no, file_id, true AS is_recorded, false AS is_moved FROM recorded WHERE is_present
+UNION ALL
+SELECT session_no, file_id, false, bool_or(is_moved) FROM (
+    -- A record with nothing to test can still follow its file, by a name too long to recur or by how it opens.
+    SELECT session_no, file_id, strlen(name) >= 32 AS is_moved
+    FROM (SELECT file_id, unnest([sentinel, native_id, marker_run_id, marker_label, stem]) AS name FROM transcripts)
+    JOIN names USING (name)
+    UNION ALL
+    SELECT session_no, file_id, true FROM seeking JOIN transcripts USING (opening) WHERE has_conversation
+)
+GROUP BY session_no, file_id;
+
+CREATE OR REPLACE TABLE tried AS
+WITH pairs AS (
+    SELECT *, session_no AS identity_no FROM candidates
+    UNION ALL
+    -- A declared child may be recorded on its parent's transcript, or on a subagent file that carries the parent's id.
+    SELECT c.*, parent_no FROM candidates c JOIN kin ON child_no = session_no WHERE is_recorded
+),
+reused AS (
+    SELECT DISTINCT p.identity_no, p.file_id, true AS is_label_reused
+    FROM (FROM transcripts WHERE dedicated IS NOT NULL) t
+    JOIN pairs p USING (file_id)
+    JOIN sessions s ON s.session_no = p.identity_no AND s.label = t.stem
+    JOIN starts st ON st.label = t.stem
+    WHERE st.started_at > s.ended_at AND st.started_at <= t.modified_at AND st.run_id IS DISTINCT FROM s.session_id
+      AND coalesce(abs(seconds_from(st.started_at, s.started_at)) > skew_seconds(), true)
+),
+tested AS (
+    SELECT p.session_no, p.file_id, p.is_recorded, p.identity_no <> p.session_no AS is_via_parent,
+           t.is_present, t.began_at, t.modified_at,
+           -- A subagent or fork carries its parent's marker and id, and never competes for them.
+           t.lane <> 'child' OR is_via_parent AS may_compete,
+           coalesce(t.sentinel <> s.sentinel, false) AS is_vetoed,
+           coalesce(t.stem = s.label OR t.stem = s.session_id OR lower(t.stem) = s.session, false) AS is_stem_right,
+           coalesce(t.stem = s.label AND is_label_reused, false) AS is_reused,
+           CASE
+               WHEN is_vetoed THEN NULL
+               WHEN may_compete AND (t.sentinel = s.sentinel OR t.marker_run_id = s.session_id) THEN 'sentinel'
+               WHEN strlen(t.native_id) > 4 AND t.native_id IN (lower(s.session_id), s.cc_uuid)
+                    AND (may_compete OR t.native_id IS DISTINCT FROM lower(t.parent_id))
+                    OR is_via_parent AND lower(t.parent_id) IN (s.session_id, s.cc_uuid) THEN 'native_id'
+               WHEN t.dedicated IN (s.harness, '*') AND is_stem_right AND NOT is_reused
+                    AND (p.is_recorded OR t.stem IS DISTINCT FROM s.label OR coalesce(t.modified_at >= s.earliest, true))
+                   THEN 'dedicated_path'
+               WHEN may_compete AND t.marker_label = s.label AND t.began_at BETWEEN s.earliest AND s.latest THEN 'label'
+           END AS proof,
+           CASE
+               WHEN proof IS NOT NULL THEN NULL
+               WHEN s.sentinel IS DISTINCT FROM t.sentinel AND list_contains(t.quoted, s.sentinel) THEN 'not_first_marker'
+               WHEN is_vetoed THEN 'wrong_marker'
+               WHEN t.dedicated IN (s.harness, '*') THEN CASE WHEN is_reused THEN 'label_reused' ELSE 'wrong_stem' END
+               WHEN t.lane = 'child' THEN 'no_proof'
+               WHEN t.marker_label = s.label THEN 'label_reused'
+               WHEN t.sentinel IS NOT NULL AND s.label IS NOT NULL THEN 'wrong_marker'
+               WHEN t.first_user_line IS NOT NULL AND t.sentinel IS NULL
+                    AND (s.sentinel IS NOT NULL OR s.label IS NOT NULL AND s.cc_uuid IS NULL) THEN 'no_marker'
+               WHEN t.native_id IS NOT NULL AND (s.cc_uuid IS NOT NULL OR is_uuid(s.session_id) AND NOT is_stem_right)
+                   THEN 'wrong_id'
+               ELSE 'no_proof'
+           END AS cause,
+           p.is_moved AND NOT s.is_testable AS is_same_file
+    FROM pairs p
+    JOIN sessions s ON s.session_no = p.identity_no
+    JOIN transcripts t USING (file_id)
+    LEFT JOIN reused USING (identity_no, file_id)
+)
+SELECT * EXCLUDE (may_compete, is_reused, is_same_file) FROM tested WHERE is_recorded OR proof IS NOT NULL OR is_same_file;

@@ -1,0 +1,1 @@
+"""Reads evidence files into the store, each byte once."""

@@ -1,0 +1,29 @@
+"""One adapter for each harness. A new harness is a module here, and its name in ADAPTERS."""
+
+from datetime import tzinfo
+
+from .base import Adapter, Facts, Record
+from .claude_code import ClaudeCode
+from .codex import Codex
+from .copilot import Copilot
+from .gemini import Gemini
+from .gptme import Gptme
+from .grok_build import GrokBuild
+from .pi import Pi
+
+ADAPTERS: dict[str, type[Adapter]] = {
+    adapter.name: adapter for adapter in (Codex, Pi, Copilot, GrokBuild, Gemini, ClaudeCode, Gptme)
+}
+
+
+def by_content(record: Record, facts: Facts, path: str, zone: tzinfo | None) -> Adapter | None:
+    kind = record.get("type")
+    if kind is None or isinstance(kind, str):
+        facts.harness = next((name for name, adapter in ADAPTERS.items() if adapter.recognises(record, kind)), None)
+    if facts.harness:
+        facts.are_writes_readable = ADAPTERS[facts.harness].reads_writes
+    return by_name(facts, path, zone)
+
+
+def by_name(facts: Facts, path: str, zone: tzinfo | None) -> Adapter | None:
+    return ADAPTERS[facts.harness](facts, path, zone) if facts.harness else None

@@ -1,0 +1,112 @@
+"""A job reads some files of one kind. The same function runs in this process, in a local worker or on Dask."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+import pyarrow as pa
+
+from ...config.settings import Settings
+from ..store.manifest import Part
+from ..store.parts import PartWriter
+from ..store.schemas import table_of
+from .harnesses.base import Facts, Write
+from .listing import TRANSCRIPT, describe
+from .logs import LogIngest
+from .reader import FileState, Reader
+from .transcripts import Transcript
+
+_WRITES_BATCH = 16_384
+
+
+class Task(NamedTuple):
+    path: str  # as the store names it
+    source: str  # what to open
+    file_id: int  # used if this turns out to be a new version
+    previous: FileState | None
+    facts: Facts | None
+
+
+@dataclass
+class Job:
+    kind: str
+    settings: Settings
+    reading: int
+    generation: int
+    tasks: list[Task] = field(default_factory=list)
+    cost: int = 0
+
+
+@dataclass
+class Outcome:
+    kind: str
+    files: pa.Table
+    transcripts: pa.Table
+    parts: dict[str, list[Part]]
+    problems: list[tuple[str, str | None]]  # paths that could not be opened, and why; None for one that is gone
+    cost: int
+
+
+FanOut = Callable[[list[Job]], Iterable[Outcome]]
+
+
+def run_job(job: Job) -> Outcome:
+    logs = None if job.kind == TRANSCRIPT else LogIngest(job.kind, job.settings, job.generation)
+    transcripts = _TranscriptIngest(job)
+    states, problems = [], []
+    for task in job.tasks:
+        try:
+            reader = Reader(task.source, FileState(task.file_id, job.kind, task.path, job.reading, job.generation))
+        except OSError as error:
+            problems.append((task.path, None if isinstance(error, FileNotFoundError) else describe(error)))
+            continue
+        with reader:
+            if logs:
+                logs.read(reader, task.previous)
+            else:
+                transcripts.read(reader, task)
+        states.append(reader.state)
+    parts = logs.finish() if logs else transcripts.finish()
+    facts = table_of("transcripts", transcripts.facts)
+    return Outcome(job.kind, table_of("files", states), facts, parts, problems, job.cost)
+
+
+class _TranscriptIngest:
+    def __init__(self, job: Job) -> None:
+        self.job, self.zone = job, job.settings.zone
+        self.facts: list[Facts] = []
+        self._waiting: list[Write] = []
+        self._writes = PartWriter(job.settings.layout.store, "writes")
+        self._rejects = PartWriter(job.settings.layout.store, "rejects")
+
+    def read(self, reader: Reader, task: Task) -> None:
+        previous, known = task.previous, task.facts
+        can_resume = previous and known and known.is_head_settled and reader.has_grown_from(previous)
+        is_resumed = previous and can_resume and reader.resume(previous, check_every_byte=False)
+        transcript = Transcript(task.source, self.zone, known if is_resumed else None).read(reader)
+        facts = transcript.facts
+        if known and known.harness == facts.harness == "gptme" and known.sentinel and not facts.first_user_line:
+            # gptme's summary compaction removes every user turn, and the run is still the one that wore the marker.
+            for name in ("lane", "reason", "sentinel", "marker_label", "marker_run_id", "first_user_line", "began_at"):
+                setattr(facts, name, getattr(known, name))
+            facts.is_head_settled = True
+        facts.content = None
+        self.facts.append(facts)
+        for write in transcript.writes:
+            write.file_id = facts.file_id
+        self._waiting += transcript.writes
+        if len(self._waiting) >= _WRITES_BATCH:
+            self._flush_writes()
+        if transcript.damage and facts.is_transcript:
+            common = {"file_id": facts.file_id, "piece": 0, "generation": self.job.generation, "kind": TRANSCRIPT}
+            common |= {"disposition": "unreadable", "is_provisional": False, "origin": task.path}
+            rows = [common | {"line": line, "reason": cause} for line, cause in transcript.damage.items()]
+            self._rejects.add(pa.Table.from_pylist(rows, self._rejects.schema))
+
+    def finish(self) -> dict[str, list[Part]]:
+        self._flush_writes()
+        return {"writes": self._writes.finish(), "rejects": self._rejects.finish()}
+
+    def _flush_writes(self) -> None:
+        self._writes.add(table_of("writes", self._waiting))
+        self._waiting = []

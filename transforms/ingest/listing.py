@@ -1,0 +1,174 @@
+"""Lists the sources without opening a file. Light to import, so that it can run while the heavy libraries load."""
+
+import errno
+import glob
+import os
+import stat
+from array import array
+from dataclasses import dataclass, field
+
+from ...config.settings import Settings
+from ...config.text import storable
+from .side_files import FOLDER_LOGS, evidence_in, is_log, is_transcript
+
+LOG_KINDS = ("sweeps", "ledger", "records")
+TRANSCRIPT = "transcript"
+
+
+@dataclass
+class Files:
+    paths: list[str] = field(default_factory=list)
+    signatures: array = field(default_factory=lambda: array("q"))
+    sizes: array = field(default_factory=lambda: array("q"))
+
+    def add(self, path: str, status: os.stat_result) -> None:
+        self.paths.append(path)
+        self.signatures.append(signature_of(status))
+        self.sizes.append(status.st_size)
+
+
+@dataclass
+class Listing:
+    files: dict[str, Files] = field(default_factory=dict)
+    unavailable: list[tuple[str, str, str]] = field(default_factory=list)  # kind, path, cause
+    empty_folders: list[tuple[str, str]] = field(default_factory=list)  # kind, path
+    devices: dict[str, int] = field(default_factory=dict)
+
+
+def signature_of(status: os.stat_result) -> int:
+    """ctime moves even when a rewrite keeps the size and puts the mtime back."""
+    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
+
+
+def configured_sources(settings: Settings) -> dict[str, list[str]]:
+    sources = settings.sources
+    logs = {kind: getattr(sources, kind) for kind in LOG_KINDS}
+    return logs | {TRANSCRIPT: [source.path for source in sources.transcripts]}
+
+
+def expand(pattern: str) -> list[str]:
+    """A path that exists is taken as written, whatever characters it holds."""
+    if os.path.lexists(pattern):
+        return [pattern]
+    fixed = pattern
+    while not os.path.isdir(fixed):
+        fixed = os.path.dirname(fixed)
+    return sorted(glob.glob(glob.escape(fixed) + pattern[len(fixed) :], recursive=True))
+
+
+def dedicated_folders(settings: Settings) -> dict[str, str]:
+    """Each dedicated folder's real path, and its harness."""
+    return {
+        storable(os.path.realpath(os.path.dirname(path) if os.path.isfile(path) else path)): source.dedicated
+        for source in settings.transcript_sources
+        if source.dedicated
+        for path in expand(source.path) or [source.path]
+    }
+
+
+def list_sources(settings: Settings, kinds: tuple[str, ...] = (*LOG_KINDS, TRANSCRIPT)) -> Listing:
+    listing, layout = Listing(), settings.layout
+    own = {"sweeps": layout.sweeps, "ledger": layout.ledger, "records": layout.records, TRANSCRIPT: layout.tee}
+    for kind in kinds:
+        walker = _Walker(kind, listing, settings.data_dir)
+        for pattern in configured_sources(settings)[kind]:
+            walker.add_source(pattern)
+        if os.path.lexists(own[kind]):
+            walker.add_source(str(own[kind]))
+    return listing
+
+
+def probe(path: str) -> tuple[str, os.stat_result] | str | None:
+    """What a record's path leads to: a file to read, a problem, or nothing. It opens no pipe or device."""
+    for candidate in (path, f"{path}.zst", f"{path}.gz"):
+        try:
+            status = os.stat(candidate)
+        except (FileNotFoundError, NotADirectoryError, ValueError):
+            continue
+        except OSError as error:
+            return describe(error)
+        if stat.S_ISREG(status.st_mode):
+            return candidate, status
+        if not stat.S_ISDIR(status.st_mode):
+            return "is not a regular file"
+        logs = (os.path.join(candidate, name) for name in FOLDER_LOGS)
+        return next((probe(log) for log in logs if os.path.isfile(log)), "is a folder with no transcript in it")
+    return None
+
+
+def describe(error: OSError) -> str:
+    return "is a symlink loop" if error.errno == errno.ELOOP else f"cannot be read: {error.strerror}"
+
+
+class _Walker:
+    def __init__(self, kind: str, listing: Listing, data_dir: str) -> None:
+        self.kind, self.listing, self.data_dir = kind, listing, data_dir
+        self.files = listing.files[kind] = Files()
+        self.entered: set[tuple[int, int]] = set()
+
+    def add_source(self, pattern: str) -> None:
+        matches = expand(pattern)
+        if not matches:
+            self._refuse(pattern, "matches no file" if glob.has_magic(pattern) else "does not exist")
+        siblings = {os.path.basename(path) for path in matches}
+        for path in matches:
+            try:
+                status = os.stat(path)
+                if stat.S_ISDIR(status.st_mode):
+                    self._add_folder(path, status)
+                elif path == pattern or self._is_wanted(os.path.basename(path), siblings):
+                    self._add_file(path, status, is_named=True)
+            except OSError as error:
+                self._refuse(path, describe(error))
+
+    def _is_wanted(self, name: str, siblings: set[str]) -> bool:
+        return is_transcript(name, siblings) if self.kind == TRANSCRIPT else is_log(self.kind, name)
+
+    def _add_folder(self, root: str, status: os.stat_result) -> None:
+        self.listing.devices[root] = status.st_dev
+        with os.scandir(root) as entries:
+            if not any(entries):
+                self.listing.empty_folders.append((self.kind, root))
+        waiting = [root]
+        while waiting:
+            folder = waiting.pop()
+            try:
+                waiting += self._read_folder(folder)
+            except FileNotFoundError:
+                continue
+            except OSError as error:
+                self._refuse(folder, describe(error))
+
+    def _read_folder(self, folder: str) -> list[str]:
+        descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+        try:
+            status = os.fstat(descriptor)
+            if (status.st_dev, status.st_ino) in self.entered:
+                return []
+            self.entered.add((status.st_dev, status.st_ino))
+            files, folders = {}, []
+            for entry in os.scandir(descriptor):
+                if os.path.isdir(f"{folder}/{entry.name}") if entry.is_symlink() else entry.is_dir():
+                    folders.append(entry.name)
+                else:
+                    files[entry.name] = entry
+            names, folders = evidence_in(self.kind, folder, files, folders)
+            for name in names:
+                try:
+                    self._add_file(f"{folder}/{name}", files[name].stat(), is_named=False)
+                except OSError as error:
+                    # A log that is a dangling link may be a lost mount. One that is simply gone was rotated.
+                    if self.kind != TRANSCRIPT and (error.errno != errno.ENOENT or files[name].is_symlink()):
+                        self._refuse(f"{folder}/{name}", describe(error))
+            return [path for name in sorted(folders) if (path := f"{folder}/{name}") != self.data_dir]
+        finally:
+            os.close(descriptor)
+
+    def _add_file(self, path: str, status: os.stat_result, *, is_named: bool) -> None:
+        if stat.S_ISREG(status.st_mode):
+            self.files.add(path, status)
+        elif is_named or self.kind != TRANSCRIPT:
+            self._refuse(path, "is not a regular file")
+
+    def _refuse(self, path: str, cause: str) -> None:
+        self.listing.unavailable.append((self.kind, path, cause))

@@ -1,0 +1,208 @@
+"""Reads sweeps, ledger and records files. Every line ends up as a row of its table or of `rejects`."""
+
+import zlib
+from array import array
+from collections.abc import Callable
+from itertools import repeat
+from typing import Any
+
+import msgspec
+import polars as pl
+import pyarrow as pa
+from xxhash import xxh3_64_intdigest as digest_of
+
+from ...config.rows import LedgerRow, Record, Sweep
+from ...config.settings import Settings, SweepMapping
+from ..store.manifest import Part
+from ..store.parts import PartWriter
+from ..store.store import conform
+from . import ledger, records, sweeps
+from .fields import ACCEPTED, UNREADABLE
+from .mapping import MappedDecoder
+from .reader import Block, FileState, Reader
+from .salvage import salvage
+from .side_files import REF_SUFFIX
+
+UNFINISHED = "unfinished"
+BATCH_ROWS = 16_384
+MAX_UNREADABLE_IN_A_ROW = 100_000
+# Checking every byte of a larger log each hour would cost more than the rest of the run.
+FULLY_CHECKED_BYTES = 32 << 20
+
+_ROW_TYPES = {"sweeps": Sweep, "ledger": LedgerRow, "records": Record}
+_NORMALISERS: dict[str, Callable[..., pl.DataFrame]] = {
+    "sweeps": sweeps.normalise,
+    "ledger": ledger.normalise,
+    "records": records.normalise,
+}
+_NOT_A_ROW = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
+
+
+class LogIngest:
+    """Rows of many small files share a batch, since each batch has a fixed cost in Polars."""
+
+    def __init__(self, kind: str, settings: Settings, generation: int) -> None:
+        self.kind, self.settings, self.generation = kind, settings, generation
+        self._ours = msgspec.json.Decoder(_ROW_TYPES[kind], float_hook=str).decode
+        is_mapped = kind == "sweeps" and settings.sweep_mapping != SweepMapping()
+        self._theirs = MappedDecoder(settings.sweep_mapping).decode if is_mapped else self._ours
+        self._own_sweeps = str(settings.layout.sweeps)
+        self._events = PartWriter(settings.layout.store, kind)
+        self._rejects = PartWriter(settings.layout.store, "rejects")
+        self._states: dict[int, FileState] = {}
+        self._unreadable_in_a_row = 0
+        self._start_batch()
+
+    def read(self, reader: Reader, previous: FileState | None) -> None:
+        state, is_ref = reader.state, reader.state.path.endswith(REF_SUFFIX)
+        if previous and not is_ref:
+            is_large_append = previous.offset > FULLY_CHECKED_BYTES and reader.has_grown_from(previous)
+            reader.resume(previous, check_every_byte=not is_large_append)
+        self._states[state.file_id] = state
+        self._decode = self._ours if state.path == self._own_sweeps else self._theirs
+        self._unreadable_in_a_row = 0
+        if is_ref:
+            self._read_ref(reader)
+        else:
+            self._read_lines(reader)
+        if reader.fault:
+            # A file that is still being compressed looks cut off too.
+            disposition = UNFINISHED if reader.is_packed and "cut off" in reader.fault else UNREADABLE
+            self._add_provisional(state, reader.fault.encode(), reader.fault, disposition)
+        elif reader.tail:
+            self._add_provisional(state, reader.tail, "the last line was never finished", UNFINISHED)
+
+    def finish(self) -> dict[str, list[Part]]:
+        self._flush()
+        return {self.kind: self._events.finish(), "rejects": self._rejects.finish()}
+
+    def _read_ref(self, reader: Reader) -> None:
+        """A ref is one document, and its writer replaces it whole."""
+        content = reader.document().strip()
+        pieces = salvage(content)
+        if len(pieces) == 1 and pieces[0].clean:
+            self._add_line(reader.state, 1, content)
+        else:
+            reader.tail = content
+        if len(self._rows) >= BATCH_ROWS:
+            self._flush()
+
+    def _read_lines(self, reader: Reader) -> None:
+        state = reader.state
+        for block in reader.blocks():
+            state.crc = zlib.crc32(block.content, state.crc)
+            self._add_block(state, block)
+            if len(self._rows) >= BATCH_ROWS:
+                self._flush()
+            if self._unreadable_in_a_row >= MAX_UNREADABLE_IN_A_ROW:
+                reader.fault = f"over {MAX_UNREADABLE_IN_A_ROW:,} unreadable lines in a row; the rest was not read"
+                return
+
+    def _add_block(self, state: FileState, block: Block) -> None:
+        if block.damage:
+            self._add(state, block.first_line, 0, block.content, None, block.damage)
+            return
+        if block.content.isspace():
+            return
+        lines = block.content.split(b"\n")
+        if not lines[-1]:
+            lines.pop()
+        try:
+            rows = list(map(self._decode, lines))
+        except _NOT_A_ROW:
+            for number, line in enumerate(lines, block.first_line):
+                if line := line.strip():
+                    self._add_line(state, number, line)
+            return
+        digests = list(map(digest_of, map(bytes.strip, lines)))
+        self._rows += rows
+        self._file_ids.extend(repeat(state.file_id, len(rows)))
+        self._lines.extend(range(block.first_line, block.first_line + len(rows)))
+        self._pieces.extend(repeat(0, len(rows)))
+        self._digests.extend(digests)
+        self._contexts.append(state.last_digest)
+        state.last_digest = digests.pop()
+        self._contexts.extend(digests)
+
+    def _add_line(self, state: FileState, number: int, line: bytes) -> None:
+        try:
+            self._add(state, number, 0, line, self._decode(line), None)
+        except _NOT_A_ROW:
+            for index, piece in enumerate(salvage(line)):
+                try:
+                    self._add(state, number, index, piece.raw, piece.clean and self._decode(piece.clean), piece.cause)
+                except _NOT_A_ROW:
+                    self._add(state, number, index, piece.raw, None, "a row that is nested too deeply")
+
+    def _add(self, state: FileState, line: int, piece: int, raw: bytes, row: object, damage: str | None) -> None:
+        if damage:
+            self._damage[len(self._rows)] = damage
+        self._rows.append(row or _ROW_TYPES[self.kind]())
+        self._file_ids.append(state.file_id)
+        self._lines.append(line)
+        self._pieces.append(piece)
+        self._contexts.append(state.last_digest)
+        state.last_digest = digest_of(raw)
+        self._digests.append(state.last_digest)
+
+    def _add_provisional(self, state: FileState, raw: bytes, reason: str, disposition: str) -> None:
+        """Damage that is judged again when the file changes. It follows every other piece of its line."""
+        row = {
+            "file_id": state.file_id, "line": state.lines + 1, "piece": (1 << 24) - 1, "digest": digest_of(raw),
+            "generation": self.generation, "kind": self.kind, "disposition": disposition, "reason": reason,
+            "context": state.last_digest, "is_provisional": True, "origin": state.path,
+        }  # fmt: skip
+        self._rejects.add(pa.Table.from_pylist([row], self._rejects.schema))
+
+    def _start_batch(self) -> None:
+        self._rows: list[Any] = []
+        self._damage: dict[int, str] = {}
+        self._file_ids, self._lines, self._pieces = array("q"), array("q"), array("q")
+        self._digests, self._contexts = array("Q"), array("Q")
+
+    def _flush(self) -> None:
+        if not self._rows:
+            return
+        frame = _NORMALISERS[self.kind](self._rows, self.settings.zone).with_columns(
+            file_id=_series(self._file_ids),
+            line=_series(self._lines),
+            piece=_series(self._pieces),
+            digest=_series(self._digests),
+            context=_series(self._contexts),
+            generation=pl.lit(self.generation, pl.Int64),
+        )
+        if self._damage:
+            frame = _with_damage(frame, self._damage)
+        if self.kind == "records":
+            refs = [file_id for file_id, state in self._states.items() if state.path.endswith(REF_SUFFIX)]
+            frame = frame.with_columns(is_ref=pl.col("file_id").is_in(refs))
+        for file_id, count in frame["file_id"].value_counts().iter_rows():
+            self._states[file_id].rows += count
+        is_accepted = frame["disposition"] == ACCEPTED
+        if not is_accepted.all():
+            self._add_rejects(frame.filter(~is_accepted))
+        is_hopeless = (frame["disposition"] == UNREADABLE).all()
+        self._unreadable_in_a_row = self._unreadable_in_a_row + frame.height if is_hopeless else 0
+        self._events.add(conform(self.kind, frame.filter(is_accepted)))
+        self._start_batch()
+
+    def _add_rejects(self, frame: pl.DataFrame) -> None:
+        paths = {file_id: self._states[file_id].path for file_id in frame["file_id"].unique()}
+        origin = pl.col("file_id").replace_strict(paths, return_dtype=pl.String)
+        self._rejects.add(
+            conform("rejects", frame.with_columns(kind=pl.lit(self.kind), is_provisional=False, origin=origin))
+        )
+
+
+def _series(numbers: array) -> pl.Series:
+    kind = pa.int64() if numbers.typecode == "q" else pa.uint64()
+    return pl.Series(pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(numbers)]))
+
+
+def _with_damage(frame: pl.DataFrame, damage: dict[int, str]) -> pl.DataFrame:
+    """A damaged line counts once, even where a fragment of the cut-off row is itself a whole object."""
+    cause = pl.int_range(pl.len()).replace_strict(damage, default=None, return_dtype=pl.String)
+    frame = frame.with_columns(damage=cause)
+    is_damage = pl.col("damage").is_not_null()
+    is_fragment = (pl.col("disposition") == UNREADABLE) & ~is_damage & is_damage.any().over("file_id", "line")
+    return frame.filter(~is_fragment).with_columns(reason=pl.coalesce("damage", "reason"))

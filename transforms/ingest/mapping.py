@@ -1,0 +1,58 @@
+"""Rewrites another guard's rows into ours, as `[sweep_mapping]` says."""
+
+from typing import Any
+
+import msgspec
+from msgspec import UNSET
+
+from ...config.rows import Sweep
+from ...config.settings import SweepMapping
+
+_OBJECTS = msgspec.json.Decoder(dict[str, Any], float_hook=str)
+
+
+class MappedDecoder:
+    """A row in which no mapped field is found is taken as one of ours, so both kinds can share a file."""
+
+    def __init__(self, mapping: SweepMapping) -> None:
+        self.mapping = mapping
+        self.values = {
+            name: {_word(theirs): ours for theirs, ours in table.items()} for name, table in mapping.values.items()
+        }
+
+    def decode(self, line: bytes) -> Sweep:
+        row = _OBJECTS.decode(line)
+        renamed = _renamed(row, self.mapping.fields)
+        if renamed or not self.mapping.fields:
+            row = self.mapping.constants | row | renamed
+        self._translate(row)
+        if isinstance(row.get("paths"), list):
+            row["paths"] = [
+                self._translate(entry | _renamed(entry, self.mapping.path_fields)) if isinstance(entry, dict) else entry
+                for entry in row["paths"]
+            ]
+        return msgspec.convert(row, Sweep)
+
+    def _translate(self, row: dict[str, Any]) -> dict[str, Any]:
+        for name, table in self.values.items():
+            if name in row:
+                row[name] = table.get(_word(row[name]), row[name])
+        return row
+
+
+def _word(value: object) -> str:
+    return str(value).strip().lower()
+
+
+def _renamed(row: dict[str, Any], names: dict[str, str]) -> dict[str, Any]:
+    return {ours: value for ours, theirs in names.items() if (value := _dig(row, theirs)) is not UNSET}
+
+
+def _dig(value: Any, dotted: str) -> Any:
+    if dotted in value:
+        return value[dotted]
+    for key in dotted.split("."):
+        if not isinstance(value, dict) or key not in value:
+            return UNSET
+        value = value[key]
+    return value

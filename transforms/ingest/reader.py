@@ -1,0 +1,215 @@
+"""One evidence file, read in blocks of whole lines from where the last run stopped."""
+
+import gzip
+import os
+import re
+import stat
+import sys
+import time
+import zlib
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+import msgspec
+import stringzilla
+import xxhash
+
+from ...config.settings import Settings
+from .listing import signature_of
+from .salvage import BOM, finished_length
+
+if sys.version_info >= (3, 14):
+    from compression import zstd
+else:
+    from backports import zstd
+
+BLOCK_BYTES = 1 << 20
+MAX_LINE_BYTES = 64 << 20
+MAX_UNPACKED_BYTES = 4 << 30
+EDGE_BYTES = 8 << 10
+# A file changed this recently could change again without its times moving, so it is checked again next run.
+_CLOCK_TICK_NS = 20_000_000
+_MULTILINE_ARRAY = re.compile(rb"\s*\[[ \t\r]*(\n\s*\{|\{[^\n]*[,{][ \t\r]*\n)")
+
+
+class FileState(msgspec.Struct, gc=False):
+    """A row of `files`: one version of one path. A rewritten file is a new version."""
+
+    file_id: int
+    kind: str
+    path: str
+    reading: int  # a digest of the settings that the rows were read with
+    generation: int
+    is_present: bool = True
+    problem: str | None = None
+    modified_at: int | None = None
+    inode: int = 0
+    size_bytes: int = 0
+    signature: int = 0
+    offset: int = 0
+    lines: int = 0
+    rows: int = 0
+    crc: int = 0
+    edges: int = 0
+    last_digest: int = 0
+
+
+def reading_of(kind: str, settings: Settings) -> int:
+    """A digest of the settings that rows depend on. When it changes, the files are read again."""
+    zone = settings.timezone or (time.tzname, time.timezone)
+    return xxhash.xxh3_64_intdigest(msgspec.json.encode([zone, settings.sweep_mapping if kind == "sweeps" else None]))
+
+
+class Block(NamedTuple):
+    first_line: int
+    content: bytes
+    damage: str | None = None
+
+
+class Reader:
+    """Advances `state` as it goes. Afterwards `tail` is an unfinished last line, and `fault` why it stopped early."""
+
+    def __init__(self, path: str, state: FileState) -> None:
+        self.state = state
+        self.tail = self._head = self._foot = b""
+        self.fault: str | None = None
+        self._descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            status = os.fstat(self._descriptor)
+            if not stat.S_ISREG(status.st_mode):
+                raise OSError(0, "it is not a regular file")
+            self.opening = os.pread(self._descriptor, 64, 0)
+        except OSError:
+            os.close(self._descriptor)
+            raise
+        self.is_packed = self.opening.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"))
+        state.modified_at, state.inode, state.size_bytes = status.st_mtime_ns // 1000, status.st_ino, status.st_size
+        is_racy = abs(time.time_ns() - status.st_ctime_ns) < _CLOCK_TICK_NS
+        state.signature = 0 if is_racy else signature_of(status)
+
+    def __enter__(self) -> "Reader":
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        os.close(self._descriptor)
+
+    def has_grown_from(self, previous: FileState) -> bool:
+        return self.state.inode == previous.inode and self.state.size_bytes > previous.size_bytes
+
+    def resume(self, previous: FileState, *, check_every_byte: bool) -> bool:
+        """Takes up the previous version, if the file still begins with what was read of it."""
+        state, offset = self.state, previous.offset
+        if self.is_packed or previous.reading != state.reading or not 0 < offset <= state.size_bytes:
+            return False
+        edge = min(offset, EDGE_BYTES)
+        head, foot = os.pread(self._descriptor, edge, 0), os.pread(self._descriptor, edge, offset - edge)
+        if xxhash.xxh3_64_intdigest(head + foot) != previous.edges:
+            return False
+        if check_every_byte and self._crc_up_to(offset) != previous.crc:
+            return False
+        self._head, self._foot = head, foot
+        for name in ("file_id", "offset", "lines", "rows", "crc", "edges", "last_digest"):
+            setattr(state, name, getattr(previous, name))
+        os.lseek(self._descriptor, offset, os.SEEK_SET)
+        return True
+
+    def blocks(self) -> Iterator[Block]:
+        state, unfinished, unfinished_bytes = self.state, [], 0
+        for chunk in self._chunks():
+            if unfinished_bytes:
+                end = chunk.find(b"\n")
+                if unfinished_bytes + (end if end >= 0 else len(chunk)) > MAX_LINE_BYTES:
+                    unfinished = [unfinished[0][:EDGE_BYTES]]
+                    if end < 0:
+                        unfinished_bytes += len(chunk)
+                        continue
+                    yield Block(state.lines + 1, unfinished[0], f"a line longer than {MAX_LINE_BYTES >> 20} MiB")
+                    state.offset += unfinished_bytes + end
+                    chunk, unfinished, unfinished_bytes = chunk[end:], [], 0
+            end = chunk.rfind(b"\n") + 1
+            if end:
+                content = b"".join([*unfinished, chunk[:end]])
+                unfinished, unfinished_bytes = [], 0
+                yield self._consume(content)
+            if end < len(chunk):
+                unfinished.append(chunk[end:])
+                unfinished_bytes += len(chunk) - end
+        if unfinished:
+            tail = b"".join(unfinished)
+            length = finished_length(tail) if unfinished_bytes <= MAX_LINE_BYTES else 0
+            if length:
+                yield self._consume(tail[:length])
+            self.tail = tail[length:].removeprefix(BOM).strip()
+
+    def document(self) -> bytes:
+        """The whole file, where it is one JSON document on many lines."""
+        content = bytearray()
+        for chunk in self._chunks():
+            content += chunk
+            if len(content) > MAX_LINE_BYTES:
+                self.fault = f"a document longer than {MAX_LINE_BYTES >> 20} MiB"
+                return b""
+        return self._consume(bytes(content)).content.replace(b"\n", b" ")
+
+    def content_digest(self) -> str:
+        digest = xxhash.xxh3_128()
+        for chunk in self._chunks():
+            digest.update(chunk)
+        return digest.hexdigest()
+
+    def _consume(self, content: bytes) -> Block:
+        state = self.state
+        block = Block(state.lines + 1, content)
+        state.offset += len(content)
+        state.lines += stringzilla.count(content, b"\n")
+        if len(self._head) < EDGE_BYTES:
+            self._head += content[: EDGE_BYTES - len(self._head)]
+        self._foot = content[-EDGE_BYTES:] if len(content) >= EDGE_BYTES else (self._foot + content)[-EDGE_BYTES:]
+        state.edges = xxhash.xxh3_64_intdigest(self._head + self._foot)
+        return block
+
+    def _chunks(self) -> Iterator[bytes]:
+        is_at_start = self.state.offset == 0
+        for chunk in self._unpacked() if self.is_packed else self._plain():
+            if is_at_start and (fault := _wrong_format(chunk[:4096])):
+                self.fault = fault
+                return
+            is_at_start = False
+            yield chunk
+
+    def _plain(self) -> Iterator[bytes]:
+        """Stops at the size seen on opening, so that a busy writer cannot keep a run going."""
+        left = self.state.size_bytes - self.state.offset
+        while left > 0 and (chunk := os.read(self._descriptor, min(left, BLOCK_BYTES))):
+            left -= len(chunk)
+            yield chunk
+
+    def _unpacked(self) -> Iterator[bytes]:
+        unpack: Callable = gzip.open if self.opening.startswith(b"\x1f") else zstd.open
+        total = 0
+        with open(self._descriptor, "rb", closefd=False) as packed, unpack(packed) as stream:
+            try:
+                while chunk := stream.read1(BLOCK_BYTES):
+                    total += len(chunk)
+                    if total > MAX_UNPACKED_BYTES:
+                        self.fault = f"unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB; the rest was not read"
+                        return
+                    yield chunk
+            except (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError):
+                self.fault = "the compressed data is cut off or corrupt"
+
+    def _crc_up_to(self, offset: int) -> int:
+        crc = 0
+        for start in range(0, offset, BLOCK_BYTES):
+            crc = zlib.crc32(os.pread(self._descriptor, min(BLOCK_BYTES, offset - start), start), crc)
+        return crc
+
+
+def _wrong_format(opening: bytes) -> str | None:
+    if opening.startswith(b'{"'):
+        return None
+    if opening.startswith((b"\xff\xfe", b"\xfe\xff", b'{\0"\0', b'\0{\0"')):
+        return "the file is UTF-16: save it as UTF-8"
+    if _MULTILINE_ARRAY.match(opening.removeprefix(BOM)):
+        return "the file is a JSON array: write one object a line (JSON Lines)"
+    return None

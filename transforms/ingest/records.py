@@ -1,0 +1,50 @@
+"""Normalises session records and trajectory refs."""
+
+from collections.abc import Sequence
+from datetime import tzinfo
+
+import polars as pl
+
+from ...config.marker import UUID
+from ...config.rows import Record
+from . import fields
+from .fields import identifier, word
+
+_SCALARS = [
+    name for name in Record.__struct_fields__ if name not in ("child_session_ids", "exit_code", "reconstructed")
+]
+
+
+def normalise(rows: Sequence[Record], zone: tzinfo | None) -> pl.DataFrame:
+    raw = fields.text_frame(rows, _SCALARS)
+    short_label = pl.when(pl.col("session_id").str.contains(r"^\s*[0-9a-fA-F]{4}\s*$")).then(identifier("session_id"))
+    frame = raw.select(
+        session_id=_session_id("session_id"),
+        label=pl.coalesce(identifier("session_label"), identifier("workspace_session_id"), short_label),
+        cc_uuid=word("cc_session_uuid"),
+        sentinel=word("sentinel_uuid"),
+        recorded_at=pl.coalesce(fields.times(raw["timestamp"], zone), fields.times(raw["written_at"], zone)),
+        started_at=fields.times(raw["start_time"], zone),
+        ended_at=fields.times(raw["end_time"], zone),
+        harness=pl.coalesce(word("harness"), word("backend")),
+        trajectory_path=fields.path("trajectory_path"),
+        journal_path=fields.path("journal_path"),
+        parent_id=_session_id("parent_session_id"),
+        owner_id=_session_id("trajectory_owner_session_id"),
+        child_ids=pl.Series([_children(row.child_session_ids) for row in rows], dtype=pl.List(pl.String)),
+    )
+    session_id = pl.col("session_id")
+    moment = pl.coalesce("started_at", "recorded_at").dt.replace_time_zone(None).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
+    dated = pl.concat_str(session_id, moment, separator="@", ignore_nulls=True)
+    frame = frame.with_columns(session=pl.when(session_id.str.contains(f"^{UUID}$")).then(session_id).otherwise(dated))
+    return fields.dispose(frame, pl.lit(None, pl.String), fields.lacks_id("session_id"))
+
+
+def _session_id(name: str) -> pl.Expr:
+    return pl.when(identifier(name).str.contains(f"^{UUID}$")).then(word(name)).otherwise(identifier(name))
+
+
+def _children(value: object) -> list[str] | None:
+    if not value or not isinstance(value, list):
+        return None
+    return [text.strip().lower() for text in map(fields.as_text, value) if text]

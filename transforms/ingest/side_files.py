@@ -1,0 +1,63 @@
+"""Which names in a source folder are evidence, and which are a program's own backups, locks and indexes."""
+
+import re
+from collections.abc import Collection
+
+REF_SUFFIX = ".trajectory_ref.json"
+JSON_LINES = tuple(name + packing for name in (".jsonl", ".ndjson") for packing in ("", ".gz", ".zst"))
+# The log inside a session's folder: gptme's, Grok's and Copilot's. gptme's folder has an events.jsonl too.
+FOLDER_LOGS = tuple(
+    name + packing
+    for name in ("conversation.jsonl", "updates.jsonl", "events.jsonl")
+    for packing in ("", ".gz", ".zst")
+)
+
+_DRAFT = re.compile(r"^[.#]|[~#]$|\.(lock|swp|tmp|part)$|\.tmp\.")
+_BACKUP = re.compile(r"\.(bak|backup|orig)\b")
+_NOTES = re.compile(r"^readme|\.md$|^thumbs\.db$|^desktop\.ini$", re.IGNORECASE)
+_RECORDS = re.compile(r"session-records.*\.jsonl(\.gz|\.zst)?$")
+_INDEXES = {"history.jsonl", "session_index.jsonl", "chat_history.jsonl", "prompt_history.jsonl", "journal.jsonl"}
+_SIDE_FOLDERS = {"tool-results", "tool-outputs", "memory", "checkpoints", "file-history", "node_modules", ".git"}
+
+
+def is_log(kind: str, name: str) -> bool:
+    """Any other name is read, so that a CSV in the sweeps folder is reported rather than passed over."""
+    if name.endswith(".jsonl") and name[:-6].isalnum():
+        return True
+    return not (_DRAFT.search(name) or _NOTES.search(name) or (kind == "records" and _BACKUP.search(name)))
+
+
+def evidence_in(kind: str, folder: str, files: Collection[str], folders: list[str]) -> tuple[list[str], list[str]]:
+    """The files to read, and the folders to enter."""
+    if kind == "records":
+        own = [name for name in files if name.endswith(REF_SUFFIX) or _RECORDS.match(name)]
+        return [name for name in own if is_log(kind, name)], []
+    if kind != "transcript":
+        return [name for name in files if is_log(kind, name)], [name for name in folders if name[0] != "."]
+    if log := _log_of_session_folder(folder, files):
+        return [log], []
+    names = [name for name in files if is_transcript(name, files)]
+    return names, [name for name in folders if name not in _SIDE_FOLDERS]
+
+
+def is_transcript(name: str, siblings: Collection[str]) -> bool:
+    if name.endswith(".jsonl"):
+        return name not in _INDEXES and name[0] != "."
+    if _DRAFT.search(name) or _BACKUP.search(name) or _NOTES.search(name) or name.endswith((".meta.json", REF_SUFFIX)):
+        return False
+    # Codex keeps a plain twin of a file that it is packing, and Gemini a .jsonl twin of a resumed .json.
+    twin = name + "l" if name.endswith(".json") else name.removesuffix(".zst").removesuffix(".gz")
+    return twin == name or twin not in siblings
+
+
+def _log_of_session_folder(folder: str, files: Collection[str]) -> str | None:
+    log = next((name for name in FOLDER_LOGS if name in files), None)
+    if log is None:
+        return None
+    if log.startswith("conversation"):
+        # A folder of unrelated transcripts may happen to hold a file of this name.
+        others = (name for name in files if name.endswith(".jsonl") and name not in FOLDER_LOGS)
+        return log if "config.toml" in files or not any(others) else None
+    if log.startswith("updates"):
+        return log if "summary.json" in files or "chat_history.jsonl" in files else None
+    return log if "workspace.yaml" in files or "/session-state/" in folder else None

@@ -1,0 +1,213 @@
+"""Reads one transcript into facts. None of its text is kept.
+
+Records are decoded only up to the first real user turn. After that, a byte search picks the few lines worth decoding.
+"""
+
+import os
+import re
+from collections.abc import Iterator
+from datetime import tzinfo
+from functools import lru_cache
+from typing import Any
+
+import msgspec
+import stringzilla
+from xxhash import xxh3_64_intdigest as digest_of
+
+from ...config.marker import TOKEN, UUID, mentions_marker, worn_marker
+from ...config.text import storable
+from ...config.times import parse_micros
+from . import harnesses
+from .harnesses.base import Adapter, Facts, Record, Write, short_text
+from .reader import Block, Reader
+from .salvage import salvage
+from .side_files import FOLDER_LOGS, JSON_LINES
+
+# Lines to try before a file is taken for no harness's. One that is not named like JSON Lines gets few.
+MAX_UNRECOGNISED_LINES, MAX_UNRECOGNISED_OTHER_LINES = 10_000, 20
+MAX_QUOTED, MAX_DAMAGE_KEPT = 64, 1000
+
+_OBJECT = msgspec.json.Decoder(dict[str, Any])
+_TOKEN = TOKEN.encode()
+_SENTINEL = re.compile(rb"(?:\\?[\"'])?(" + UUID.encode() + b")")
+_DOCUMENT = re.compile(rb"(\xef\xbb\xbf)?\s*\{\s*\n")
+_EXTENSIONS = re.compile(r"(\.(jsonl|ndjson|json|log|txt))?(\.gz|\.zst)?$")
+
+
+class Transcript:
+    """After `read`: `facts`, the worn `marker`, `writes`, and the `damage` met, as line and cause."""
+
+    def __init__(self, path: str, zone: tzinfo | None, facts: Facts | None = None) -> None:
+        self.path, self.zone = path, zone
+        self.facts = facts or _new_facts(path)
+        self.marker: dict[str, str] | None = None
+        self.writes: list[Write] = []
+        self.damage: dict[int, str] = {}
+        self._adapter = harnesses.by_name(self.facts, path, zone)
+        self._is_resumed = facts is not None
+        self._first_record = b""
+        self._first_damaged_line: int | None = None
+        self._is_prompt_after_damage = False
+        self._lines_left = MAX_UNRECOGNISED_LINES if self.facts.is_transcript else MAX_UNRECOGNISED_OTHER_LINES
+
+    def read(self, reader: Reader) -> "Transcript":
+        facts, last = self.facts, b""
+        is_document = not self._is_resumed and _DOCUMENT.match(reader.opening)
+        for block in [Block(1, reader.document())] if is_document else reader.blocks():
+            if block.damage:
+                self._note_damage(block.first_line, block.damage)
+                continue
+            if not facts.is_head_settled:
+                self._read_head(block)
+            if self._adapter:
+                self._read_body(block, self._adapter)
+                last = block.content
+            elif self._lines_left <= 0:
+                break
+        if reader.fault:
+            self._note_damage(reader.state.lines + 1, reader.fault)
+        self._note_last_event(last)
+        if not self._is_resumed:
+            self._classify(reader)
+        facts.file_id = reader.state.file_id
+        facts.has_writes = facts.has_writes or any(write.path for write in self.writes)
+        return self
+
+    def _records(self, number: int, line: bytes) -> list[Record]:
+        try:
+            return [_OBJECT.decode(line)]
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+            records = []
+            for piece in salvage(line):
+                try:
+                    records += [_OBJECT.decode(piece.clean)] if piece.clean else []
+                except (msgspec.DecodeError, RecursionError):
+                    self._note_damage(number, "a row that is nested too deeply")
+                if piece.cause:
+                    self._note_damage(number, piece.cause)
+            return records
+
+    def _note_damage(self, number: int, cause: str) -> None:
+        self._first_damaged_line = min(number, self._first_damaged_line or number)
+        if len(self.damage) < MAX_DAMAGE_KEPT:
+            self.damage[number] = cause
+
+    def _read_head(self, block: Block) -> None:
+        content, start, number = block.content, 0, block.first_line
+        while start < len(content):
+            end = content.find(b"\n", start) + 1 or len(content)
+            line = content[start:end].strip()
+            for record in self._records(number, line) if line else ():
+                if not self._adapter:
+                    self._adapter, self._first_record = (
+                        harnesses.by_content(record, self.facts, self.path, self.zone),
+                        line,
+                    )
+                if self._adapter and self._adapter.read_head(record, number):
+                    self.facts.is_head_settled = True
+                    self._is_prompt_after_damage = (
+                        number == self.facts.first_user_line and number in self.damage and bool(salvage(line)[0].cause)
+                    )
+                    return
+            if not self._adapter:
+                self._lines_left -= 1
+                if self._lines_left <= 0:
+                    return
+            start, number = end, number + 1
+
+    def _read_body(self, block: Block, adapter: Adapter) -> None:
+        content, facts = block.content, self.facts
+        quotes = {}
+        for position in _occurrences(content, _TOKEN):
+            if len(facts.quoted) + len(quotes) >= MAX_QUOTED:
+                break
+            if found := _SENTINEL.match(content, position + len(_TOKEN)):
+                quotes.setdefault(found[1].decode().lower(), position)
+        for sentinel, position in quotes.items():
+            if sentinel not in facts.quoted:
+                facts.quoted.append(sentinel)
+                facts.quoted_lines.append(block.first_line + content.count(b"\n", 0, position))
+
+        spans = {span for needle in adapter.needles for span in _lines_holding(content, needle)}
+        counted, number = 0, block.first_line
+        for start, end in sorted(spans):
+            number, counted = number + content.count(b"\n", counted, start), start
+            for record in self._records(number, content[start:end]):
+                for write in adapter.read_body(record, number):
+                    facts.are_writes_readable &= write.path is None or (write.ts is not None and write.path[0] in "/~")
+                    self.writes.append(write)
+
+    def _note_last_event(self, content: bytes) -> None:
+        line = content[content.rfind(b"\n", 0, -1) + 1 :]
+        if self._adapter and b"imestamp" in line:
+            try:
+                moment = parse_micros(_OBJECT.decode(line).get("timestamp"), self.zone)
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                return
+            self.facts.last_event_at = moment or self.facts.last_event_at
+
+    def _classify(self, reader: Reader) -> None:
+        facts, adapter = self.facts, self._adapter
+        if adapter:
+            adapter.finish_head()
+            facts.is_transcript = True
+        prompt = adapter.prompt if adapter else None
+        if prompt is None:
+            facts.opening = reader.state.edges
+        else:
+            facts.opening = digest_of(self._first_record + f"{facts.native_id}{facts.began_at}{prompt[:500]}".encode())
+            facts.has_conversation = True
+        self.marker = marker = worn_marker(prompt) if prompt else None
+        if marker:
+            facts.sentinel = marker["sentinel"]
+            facts.marker_label = short_text(marker.get("session_id"))
+            facts.marker_run_id = short_text(marker.get("run_id", "").lower())
+        if adapter and adapter.is_child:
+            facts.lane = "child"
+        elif marker:
+            facts.lane = "wrapper"
+        else:
+            facts.reason = self._doubt(adapter)
+            facts.lane = "unknown" if facts.reason else "interactive"
+
+    def _doubt(self, adapter: Adapter | None) -> str | None:
+        if not adapter:
+            return "unrecognised"
+        damaged, first_turn = self._first_damaged_line, self.facts.first_user_line
+        if damaged and (first_turn is None or damaged < first_turn or self._is_prompt_after_damage):
+            return "damaged"
+        if adapter.prompt is None:
+            return "no_prompt"
+        if mentions_marker(adapter.prompt):
+            return "doubtful_marker"
+        return "headless" if adapter.is_headless else "handoff" if adapter.is_handoff else None
+
+
+@lru_cache(maxsize=64)
+def _real_folder(folder: str, inode: int) -> str:
+    return os.path.realpath(folder)
+
+
+def _new_facts(path: str) -> Facts:
+    folder, name = os.path.split(os.path.realpath(path) if os.path.islink(path) else path)
+    folder = _real_folder(folder, os.stat(folder or ".").st_ino)
+    if name in FOLDER_LOGS:
+        stem = os.path.basename(folder)
+    else:
+        stem = name[:-6] if name.endswith(".jsonl") else _EXTENSIONS.sub("", name)
+    return Facts(folder=storable(folder), stem=storable(stem), is_transcript=name.endswith(JSON_LINES))
+
+
+def _occurrences(content: bytes, needle: bytes) -> Iterator[int]:
+    position = stringzilla.find(content, needle)
+    while position >= 0:
+        yield position
+        position = stringzilla.find(content, needle, position + 1)
+
+
+def _lines_holding(content: bytes, needle: bytes) -> Iterator[tuple[int, int]]:
+    position = stringzilla.find(content, needle)
+    while position >= 0:
+        end = content.find(b"\n", position) + 1 or len(content)
+        yield content.rfind(b"\n", 0, position) + 1, end
+        position = stringzilla.find(content, needle, end)

@@ -1,0 +1,81 @@
+"""Local worker processes. Light to import: they are forked before any library has started a thread."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import threading
+from collections.abc import Iterable
+from concurrent.futures import Future, ProcessPoolExecutor, as_completed
+from multiprocessing.connection import wait
+from typing import TYPE_CHECKING, Literal
+
+from ...config.settings import Settings
+from .listing import Listing, list_sources
+
+if TYPE_CHECKING:
+    from .jobs import Job, Outcome
+
+# Each worker takes about 150 MB, and the whole run must fit in 1 GiB.
+DEFAULT_WORKERS = 3
+
+StartMethod = Literal["fork", "spawn"]
+
+
+class Workers:
+    """With no start method, all work stays in this process."""
+
+    def __init__(self, settings: Settings, start_method: StartMethod | None) -> None:
+        self._settings = settings
+        self._pool: ProcessPoolExecutor | None = None
+        self._listing: Future[Listing] | None = None
+        if start_method:
+            count = settings.ingest.workers or min(DEFAULT_WORKERS, os.cpu_count() or 1)
+            self._pool = ProcessPoolExecutor(count, multiprocessing.get_context(start_method), _start_worker)
+            self._listing = self._pool.submit(list_sources, settings)
+            self._closing = threading.Thread(target=self._pool.shutdown)
+
+    def __enter__(self) -> "Workers":
+        return self
+
+    def __exit__(self, failure: object, *_: object) -> None:
+        if self._pool:
+            for process in multiprocessing.active_children() if failure else ():
+                process.kill()
+            self.release()
+            self._closing.join()
+
+    def release(self) -> None:
+        """Lets the workers go, and their memory with them, without waiting."""
+        if self._pool and not self._closing.ident:
+            self._closing.start()
+
+    def listing(self) -> Listing:
+        """The one begun at the start serves once. An ingest that is tried again lists again."""
+        begun, self._listing = self._listing, None
+        return begun.result() if begun else list_sources(self._settings)
+
+    def fan_out(self, jobs: "list[Job]") -> "Iterable[Outcome]":
+        if not self._pool:
+            return map(_run, jobs)
+        return (future.result() for future in as_completed([self._pool.submit(_run, job) for job in jobs]))
+
+
+def _run(job: "Job") -> "Outcome":
+    from .jobs import run_job
+
+    return run_job(job)
+
+
+def _start_worker() -> None:
+    os.environ["POLARS_MAX_THREADS"] = "1"
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    gc.disable()  # ingest makes millions of objects and no cycles
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    if parent := multiprocessing.parent_process():
+        wait([parent.sentinel])
+        os._exit(1)

@@ -1,0 +1,162 @@
+"""Rebuilds a damaged store from what is still readable. The next ingest reads the rest again from the sources."""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import msgspec
+import polars as pl
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from ..config import times
+from ..config.disk import locked, make_private_folder, write_atomically
+from ..config.layout import Layout
+from .ingest.catalogue import Catalogue
+from .ingest.listing import LOG_KINDS, TRANSCRIPT
+from .ingest.reader import FileState, Reader
+from .judgements import DECODER
+from .result import Finding
+from .store import manifest as manifests
+from .store.manifest import Manifest, Part, StoreDamagedError
+from .store.parts import write_parts
+from .store.schemas import CACHE_TABLES, SCHEMAS, table_of
+from .store.store import Store
+
+_LINE_TABLES = (*LOG_KINDS, "rejects")
+
+
+class Repair(msgspec.Struct):
+    set_aside: str
+    loss: str | None
+
+
+def repair_store(layout: Layout, latest_findings: list[Finding] | None, latest_generation: int) -> Repair:
+    """The caller holds the run lock. Like any other change, the repair takes effect in one commit."""
+    root = make_private_folder(layout.store)
+    old = _surviving_manifest(root)
+    aside = make_private_folder(root.with_name(f"store.damaged-{times.now():%Y%m%dT%H%M%S%fZ}"))
+    for path in root.iterdir():
+        os.link(path, aside / path.name)
+
+    tables, unread = {}, Counter()
+    for table in SCHEMAS:
+        parts = [] if table in CACHE_TABLES else old.tables[table] if old else _parts_by_name(root, table)
+        sound = [part for part in parts if not manifests.fault_of(root, part)]
+        broken = [part for part in parts if part not in sound]
+        tables[table] = sound + write_parts(root, table, _readable_row_groups(root, broken, table))
+        unread[table] = sum(part.rows for part in parts) - sum(part.rows for part in tables[table])
+    generation = max(old.generation if old else 0, latest_generation + 1)
+    store = Store(root, Manifest(generation=generation, tables=tables, devices=old.devices if old else {}))
+
+    catalogue = Catalogue(store)
+    lost = _lost_lines(store, catalogue, unread) + _lost_transcripts(store, catalogue)
+    if unread["findings"] or not old:
+        store.replace("findings", table_of("findings", [_without_ack(each) for each in latest_findings or []]))
+        lost += unread["findings"] if latest_findings is None else 0
+    _add_unknown_files(store, catalogue)
+    _forget_read_positions(catalogue)
+    loss = f"{lost:,} stored rows are lost for good" if lost else None
+    if not old:
+        loss = "The store's manifest was lost, so nothing shows whether rows were"
+    if loss:
+        row = {"kind": "store", "disposition": "lost", "reason": loss, "origin": str(aside), "is_provisional": False}
+        row |= {"file_id": 0, "line": 0, "piece": 0, "generation": store.generation}
+        store.append("rejects", write_parts(root, "rejects", [pa.Table.from_pylist([row], SCHEMAS["rejects"])]))
+    catalogue.save(store)
+    store.commit()
+    return Repair(str(aside), loss)
+
+
+def repair_judgements(layout: Layout) -> int:
+    """Keeps the readable lines, and returns how many were not. Losing one only ever reopens something."""
+    with locked(layout.judgements.with_suffix(".lock")):
+        content = layout.judgements.read_bytes()
+        lines, kept = [line for line in content.split(b"\n") if line.strip()], []
+        for line in lines:
+            with suppress(ValueError):
+                DECODER.decode(line)
+                kept.append(line + b"\n")
+        write_atomically(layout.judgements.with_suffix(f".damaged-{times.now():%Y%m%dT%H%M%S%fZ}"), content)
+        write_atomically(layout.judgements, b"".join(kept))
+    return len(lines) - len(kept)
+
+
+def _surviving_manifest(root: Path) -> Manifest | None:
+    for name in (manifests.NAME, manifests.TWIN):
+        with suppress(StoreDamagedError):
+            return manifests.read_manifest(root, name)
+    return None
+
+
+def _parts_by_name(root: Path, table: str) -> list[Part]:
+    """With no manifest, replaced files cannot be told from current ones. Their rows come back as duplicates."""
+    paths = sorted(root.glob(f"{table}-*.parquet"), key=lambda path: path.stat().st_mtime_ns)
+    return [Part(path.name, 0, "") for path in (paths[-1:] if table in ("files", "transcripts") else paths)]
+
+
+def _readable_row_groups(root: Path, parts: list[Part], table: str) -> Iterator[pa.Table]:
+    for part in parts:
+        with (
+            suppress(OSError, pa.ArrowException, ValueError),
+            pq.ParquetFile(root / part.file, page_checksum_verification=True) as file,
+        ):
+            for index in range(file.num_row_groups):
+                with suppress(OSError, pa.ArrowException, ValueError):
+                    yield file.read_row_group(index).cast(SCHEMAS[table])
+
+
+def _lost_lines(store: Store, catalogue: Catalogue, unread: Counter[str]) -> int:
+    """A missing row comes back only if its file still holds every byte that was read of it."""
+    missing = sum(unread[table] for table in _LINE_TABLES)
+    if missing <= 0:
+        return 0
+    rejects = store.scan("rejects").filter(~pl.col("is_provisional"))
+    ids = pl.concat([each.select("file_id") for each in (*map(store.scan, LOG_KINDS), rejects)]).collect()
+    kept = dict(ids["file_id"].value_counts().iter_rows())
+    recoverable = doubtful = 0
+    for state in catalogue.states(catalogue.files.filter(pl.col("kind") != TRANSCRIPT)["file_id"]).values():
+        if short := max(state.rows - kept.get(state.file_id, 0), 0):
+            is_intact = _is_intact(state)
+            recoverable, doubtful = recoverable + short * is_intact, doubtful + short * (not is_intact)
+    return max(0, missing - recoverable if unread["files"] else min(missing - recoverable, doubtful))
+
+
+def _is_intact(state: FileState) -> bool:
+    now = FileState(0, state.kind, state.path, state.reading, 0)
+    with suppress(OSError), Reader(state.path, now) as reader:
+        return state.is_present and (
+            now.signature == state.signature != 0 or reader.resume(state, check_every_byte=True)
+        )
+    return False
+
+
+def _lost_transcripts(store: Store, catalogue: Catalogue) -> int:
+    """Transcripts that are gone, and whose facts or writes went with the damage."""
+    with_writes = store.scan("writes").select("file_id").unique().collect()["file_id"]
+    whole = catalogue.transcripts.filter(~pl.col("has_writes") | pl.col("file_id").is_in(with_writes.implode()))
+    lacking = catalogue.files.filter(pl.col("offset") > 0, kind=TRANSCRIPT).join(whole, on="file_id", how="anti")
+    return sum(not os.path.exists(path) for path in lacking["path"])
+
+
+def _add_unknown_files(store: Store, catalogue: Catalogue) -> None:
+    """Rows whose entry in `files` was lost get a retired one, so that they are matched when read again."""
+    name = pl.format("(unknown file {})", "file_id")
+    named = [store.scan(kind).select("file_id", kind=pl.lit(kind), path=name) for kind in LOG_KINDS]
+    named.append(store.scan("rejects").filter(pl.col("kind").is_in(LOG_KINDS)).select("file_id", "kind", path="origin"))
+    guess = pl.format("{}/{}.jsonl", "folder", "stem")
+    named.append(catalogue.transcripts.lazy().select("file_id", kind=pl.lit(TRANSCRIPT), path=guess))
+    unknown = pl.concat(named).unique("file_id").collect().join(catalogue.files, on="file_id", how="anti")
+    states = [FileState(file_id, kind, path, 0, 0, is_present=False) for file_id, kind, path in unknown.iter_rows()]
+    catalogue.files = pl.concat([catalogue.files, pl.DataFrame(table_of("files", states))])
+
+
+def _forget_read_positions(catalogue: Catalogue) -> None:
+    is_present = pl.col("is_present") & (pl.col("kind") == TRANSCRIPT)
+    catalogue.files = catalogue.files.with_columns(is_present=is_present, reading=pl.lit(0, pl.UInt64))
+
+
+def _without_ack(finding: Finding) -> Finding:
+    return msgspec.structs.replace(finding, state="resolved" if finding.state == "resolved" else "open")

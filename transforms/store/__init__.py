@@ -1,0 +1,1 @@
+"""Immutable Parquet files, and one manifest that names those in force."""

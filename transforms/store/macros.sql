@@ -1,0 +1,29 @@
+-- Interval arithmetic on TIMESTAMPTZ goes through a calendar, and is many times slower than this.
+CREATE MACRO seconds_from(earlier, later) AS (epoch_us(later) - epoch_us(earlier)) / 1e6;
+CREATE MACRO plus_seconds(moment, seconds) AS make_timestamptz(epoch_us(moment) + (seconds * 1e6)::BIGINT);
+
+CREATE MACRO is_under(path, folder) AS starts_with(path || '/', rtrim(folder, '/') || '/');
+CREATE MACRO is_uuid(text) AS strlen(text) = 36 AND try_cast(text AS UUID) IS NOT NULL;
+
+CREATE MACRO tidied(path) AS
+    CASE WHEN contains(path, '/./') OR contains(path, '//') OR ends_with(path, '/')
+         THEN rtrim(regexp_replace(path, '/(\.?/)+', '/', 'g'), '/') ELSE path END;
+
+-- Where a path that the evidence names lies on this host.
+CREATE MACRO located(path) AS
+    tidied(CASE WHEN starts_with(remapped(path), '/') THEN remapped(path)
+                WHEN starts_with(path, '~/') THEN home() || path[2:]
+                ELSE base_dir() || '/' || path END);
+
+-- Orders the rows of one file, those glued on one line included.
+CREATE MACRO place(line, piece) AS line * 16777216 + piece;
+
+-- How far two hosts' clocks may disagree.
+CREATE MACRO skew_seconds() AS 300;
+-- How long before or after its session's span a transcript may begin.
+CREATE MACRO slack_seconds() AS 900;
+-- How far a write call may lie from the mtime that it explains.
+CREATE MACRO write_seconds() AS 120;
+
+CREATE MACRO would_refuse(entry, session_start) AS NOT entry.is_adopted AND coalesce(entry.mtime <= session_start, true);
+CREATE MACRO swept_file(repo, path) AS tidied(remapped(CASE WHEN starts_with(path, '/') THEN path ELSE repo || '/' || path END));

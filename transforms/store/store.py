@@ -1,0 +1,115 @@
+"""The store as its one writer sees it: stage changes, then commit them all or none."""
+
+import fcntl
+import os
+import shutil
+from contextlib import suppress
+from pathlib import Path
+
+import polars as pl
+import pyarrow as pa
+
+from ...config.disk import make_private_folder, sync
+from .manifest import Manifest, Part, read_manifest, reading, write_manifest
+from .parts import FULL_PART_ROWS, row_groups, write_parts
+from .schemas import SCHEMAS
+
+MAX_SMALL_PARTS = 6
+# Other programs read without our lock, so a replaced file stays for this many commits: two hourly runs or more.
+KEPT_GENERATIONS = 4
+
+
+class Store:
+    """The caller holds the run lock."""
+
+    def __init__(self, root: Path, unsaved: Manifest | None = None) -> None:
+        self.root = root
+        self.manifest = unsaved or read_manifest(root)
+        self._committed = set() if unsaved else {part.file for part in self.manifest.parts}
+
+    @classmethod
+    def open(cls, root: Path) -> "Store":
+        if not root.exists():
+            draft = root.with_name(f".{root.name}.draft")
+            shutil.rmtree(draft, ignore_errors=True)
+            make_private_folder(draft)
+            cls(draft, Manifest(tables={table: write_parts(draft, table, []) for table in SCHEMAS})).commit()
+            draft.rename(root)
+        return cls(root)
+
+    @property
+    def generation(self) -> int:
+        """The number that the next commit will have."""
+        return self.manifest.generation + 1
+
+    def scan(self, table: str, parts: list[Part] | None = None) -> pl.LazyFrame:
+        parts = self.manifest.tables[table] if parts is None else parts
+        if not parts:
+            return pl.DataFrame(SCHEMAS[table].empty_table()).lazy()
+        return pl.scan_parquet([self.root / part.file for part in parts], glob=False, hive_partitioning=False)
+
+    def append(self, table: str, parts: list[Part]) -> None:
+        self.manifest.tables[table] = self.manifest.tables[table] + parts
+
+    def replace(self, table: str, rows: pl.DataFrame | pa.Table) -> None:
+        self.manifest.tables[table] = write_parts(self.root, table, [conform(table, rows)])
+
+    def delete(self, table: str, places: pl.DataFrame) -> None:
+        """Drops the rows that agree with `places` in all of its columns, rewriting only the files that hold some."""
+        if places.is_empty():
+            return
+        kept = []
+        for part in self.manifest.tables[table]:
+            hits = self.scan(table, [part]).select(places.columns).join(places.lazy(), on=places.columns, how="semi")
+            doomed = hits.collect()
+            if doomed.is_empty():
+                kept.append(part)
+            elif doomed.height < part.rows:
+                groups = (pl.DataFrame(group) for group in row_groups(self.root, [part]))
+                rest = (group.join(doomed, on=places.columns, how="anti", maintain_order="left") for group in groups)
+                kept += write_parts(self.root, table, (conform(table, each) for each in rest))
+        self.manifest.tables[table] = kept or write_parts(self.root, table, [])
+
+    def commit(self) -> None:
+        manifest = self.manifest
+        for table in SCHEMAS:
+            self._compact(table)
+        manifest.generation += 1
+        live = {part.file for part in manifest.parts}
+        retired = manifest.retired | dict.fromkeys(self._committed - live, manifest.generation)
+        oldest_kept = manifest.generation - KEPT_GENERATIONS
+        manifest.retired = {file: left for file, left in retired.items() if left > oldest_kept}
+        for file in live - self._committed:
+            sync(self.root / file)
+        sync(self.root)
+        write_manifest(self.root, manifest)
+        self._committed = live
+        self.collect_garbage()
+
+    def collect_garbage(self) -> None:
+        """Deletes what crashed runs left and what commits replaced, unless one of our own commands is reading."""
+        wanted = self._committed | set(self.manifest.retired)
+        with suppress(BlockingIOError), reading(self.root, fcntl.LOCK_EX | fcntl.LOCK_NB):
+            for name in os.listdir(self.root):
+                if name.endswith(".parquet") and name not in wanted:
+                    os.unlink(self.root / name)
+
+    def _compact(self, table: str) -> None:
+        """Merges files of like size, so that a row is rewritten only a logarithmic number of times."""
+        parts = self.manifest.tables[table]
+        small = sorted((part for part in parts if part.rows < FULL_PART_ROWS), key=lambda part: part.rows)
+        if len(small) <= MAX_SMALL_PARTS:
+            return
+        count = len(small) - MAX_SMALL_PARTS + 1
+        while count < len(small) and small[count].rows <= 2 * sum(part.rows for part in small[:count]):
+            count += 1
+        chosen = set(small[:count])
+        merged = write_parts(self.root, table, row_groups(self.root, (part for part in parts if part in chosen)))
+        self.manifest.tables[table] = [part for part in parts if part not in chosen] + merged
+
+
+def conform(table: str, rows: pl.DataFrame | pa.Table) -> pa.Table:
+    schema = SCHEMAS[table]
+    if isinstance(rows, pl.DataFrame):
+        rows = rows.select(schema.names).to_arrow()
+    return rows.cast(schema)
