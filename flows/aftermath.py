@@ -1,0 +1,100 @@
+"""What follows a run, however it ended: history, the index page, metrics, alerts and the heartbeat."""
+
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from datetime import datetime
+from typing import Literal
+
+import msgspec
+
+from ..config import times
+from ..config.disk import make_private_folder, write_atomically
+from ..config.errors import AuditError, UsageError
+from ..config.settings import Settings
+from ..reports import history, shelf
+from ..reports.metrics import write_metrics
+from ..reports.page import Pages
+from ..transforms.result import Report
+from . import alerts
+
+log = logging.getLogger("session_audit")
+
+Mode = Literal["run", "backfill"]
+
+
+class Attempt(msgspec.Struct):
+    started_at: datetime
+    since: datetime | None
+    until: datetime | None
+
+    @property
+    def mode(self) -> Mode:
+        return "backfill" if self.since else "run"
+
+
+@contextmanager
+def attended(settings: Settings, since: datetime | None, until: datetime | None) -> Iterator[Attempt]:
+    """A file stands for the run while it lasts, so the next run can tell that this one was killed."""
+    layout, attempt = settings.layout, Attempt(times.now(), since, until)
+    with suppress(FileNotFoundError, ValueError):
+        killed = msgspec.json.decode(layout.running.read_bytes(), type=Attempt)
+        cause = "the run was killed before it finished"
+        history.append(layout, history.Run(killed.started_at, killed.started_at, killed.mode, "failed", error=cause))
+    write_atomically(layout.running, msgspec.json.encode(attempt))
+    try:
+        yield attempt
+    except BaseException as error:
+        # Polars reports a bug as a BaseException too, but only a stop is the operator's own doing.
+        is_stop = isinstance(error, KeyboardInterrupt | SystemExit) or type(error).__name__ == "TerminationSignal"
+        cause = "the run was stopped" if is_stop else describe(error)
+        note_failure(settings, attempt.started_at, attempt.mode, cause, is_news=not is_stop)
+        if is_stop or isinstance(error, AuditError | UsageError):
+            raise
+        raise AuditError(cause) from error
+    finally:
+        with suppress(OSError):
+            layout.running.unlink()
+
+
+def describe(error: BaseException) -> str:
+    return str(error) if isinstance(error, AuditError | UsageError | OSError) else f"{type(error).__name__}: {error}"
+
+
+def note_success(settings: Settings, run: history.Run, report: Report, pages: Pages) -> None:
+    """The report is already published, so a fault in one of these neither fails the run nor stops the others."""
+    with _warning("the run history"):
+        history.append(settings.layout, run)
+        shelf.prune(settings)
+        _write_index(settings, pages)
+    if report.mode == "run":
+        with _warning("the metrics"):
+            write_metrics(settings, report, has_failed=False)
+        with _warning("the alerts' state"):
+            alerts.announce_report(settings, report)
+        alerts.ping_heartbeat(settings)
+
+
+def note_failure(settings: Settings, started_at: datetime, mode: Mode, cause: str, *, is_news: bool = True) -> None:
+    with _warning("the run history"):
+        history.append(settings.layout, history.Run(started_at, times.now(), mode, "failed", error=cause[:1000]))
+        _write_index(settings, Pages(settings))
+    if mode == "run" and is_news:
+        with _warning("the metrics"):
+            write_metrics(settings, shelf.read_latest(settings.layout), has_failed=True)
+        with _warning("the alerts' state"):
+            alerts.announce_failure(settings, cause[:1000])
+
+
+def _write_index(settings: Settings, pages: Pages) -> None:
+    layout = settings.layout
+    kept = {folder.name for folder in shelf.kept_folders(layout)}
+    write_atomically(make_private_folder(layout.reports) / shelf.PAGE, pages.index(history.recent(layout), kept))
+
+
+@contextmanager
+def _warning(what: str) -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        log.warning("could not write %s: %s", what, error)

@@ -1,0 +1,24 @@
+"""One function for each command. It takes the parsed options, and returns the exit code or None for 0."""
+
+import sys
+from argparse import Namespace
+from collections.abc import Callable, Iterable
+
+import msgspec
+
+from ...config.text import printable
+
+
+def show(options: Namespace, document: object, lines: Callable[[], Iterable[str]]) -> None:
+    if options.json:
+        emit(msgspec.json.encode(document))
+    else:
+        say(*lines())
+
+
+def say(*lines: str) -> None:
+    emit("\n".join(printable(line, keep="") for line in lines).encode())
+
+
+def emit(content: bytes) -> None:
+    sys.stdout.buffer.write(content + b"\n")

@@ -1,0 +1,154 @@
+"""`gate`, `findings`, `review` and `ack`. They read the latest report, not the store, and so answer at once."""
+
+from argparse import Namespace
+from contextlib import suppress
+from fnmatch import fnmatchcase
+
+import msgspec
+
+from ...config import times
+from ...config.errors import UsageError
+from ...config.load import load
+from ...config.settings import Settings
+from ...config.text import storable
+from ...reports import history, shelf, terminal
+from ...transforms import judgements
+from ...transforms.judgements import Ack, Judgements, Review, Seen
+from ...transforms.result import KINDS, Cohort, Report
+from ...transforms.verdicts import apply_judgements
+from ...transforms.wording import counted, listed, moment
+from ..window import parse_moment
+from . import show
+
+UNDECIDED = 3
+_EXITS = {"accept": 0, "ok": 0, "reject": 1, "alert": 1}
+_NO_RUN = "No run has published a report yet. Run `session-audit run`."
+
+
+def gate(options: Namespace) -> int:
+    settings = load(options.config)
+    if not (report := _latest(settings)):
+        show(
+            options,
+            {"name": options.cohort, "decision": "inconclusive", "until": None, "warnings": [_NO_RUN]},
+            lambda: [_NO_RUN],
+        )
+        return UNDECIDED
+    cohort = next((each for each in report.cohorts if each.name == options.cohort), None)
+    if not cohort:
+        known = listed([each.name for each in report.cohorts], 20) or "none"
+        raise UsageError(f"the latest report has no cohort {options.cohort!r}. It has: {known}.")
+    doubts = _doubts(report, settings)
+    if msgspec.to_builtins(cohort.policy) != msgspec.to_builtins(settings.policy_for(cohort.name)):
+        doubts.append("The cohort's settings have changed since this decision. Run the audit again.")
+    document = msgspec.structs.asdict(cohort) | _freshness(report, doubts)
+    show(options, document, lambda: [*doubts, *terminal.gate(cohort, report)])
+    return _exit_code(cohort.decision, doubts)
+
+
+def findings(options: Namespace) -> int:
+    settings = load(options.config)
+    if not (report := _latest(settings)):
+        show(options, {"status": "no_data", "findings": [], "groups": [], "warnings": [_NO_RUN]}, lambda: [_NO_RUN])
+        return UNDECIDED
+    doubts = _doubts(report, settings)
+    document = {
+        "status": report.status,
+        "share_proven": report.share_proven,
+        "groups": report.finding_groups,
+        "findings": [finding for finding in report.findings if finding.state == "open"],
+    }
+    show(
+        options,
+        document | _freshness(report, doubts),
+        lambda: [*doubts, *terminal.findings(report, show_all=options.all)],
+    )
+    return _exit_code(report.status, doubts)
+
+
+def review(options: Namespace) -> None:
+    settings, pattern = load(options.config), storable(options.glob)
+    seen = _paths_seen(settings, options.cohort)
+    paths = [pattern] if pattern in seen else sorted(path for path in seen if fnmatchcase(path, pattern))
+    if not paths:
+        there = f"It has {listed(sorted(seen))}." if seen else "No report shows any."
+        raise UsageError(f"{pattern!r} matches no would-refuse path of cohort {options.cohort!r}. {there}")
+    entry = Review(times.now(), options.cohort, pattern, options.verdict, _note(options), paths)
+    judgements.record(settings.layout, entry)
+    show(options, entry, lambda: [f"Reviewed {counted(len(paths), 'path')} as {options.verdict}: {listed(paths)}"])
+
+
+def ack(options: Namespace) -> None:
+    settings = load(options.config)
+    if not (options.ids or options.kind or options.before):
+        raise UsageError("say which findings: ID..., --kind K or --before T")
+    if options.kind and options.kind not in KINDS:
+        raise UsageError(f"--kind {options.kind!r} is none of: {', '.join(KINDS)}")
+    before = options.before and parse_moment(settings, "--before", options.before)
+    expires = parse_moment(settings, "--expires", options.expires) if options.expires else None
+    if not (report := _latest(settings)):
+        raise UsageError(_NO_RUN)
+    ids = set(options.ids)
+    if unknown := ids - {finding.id for finding in report.findings}:
+        raise UsageError(
+            f"the latest report has no finding {listed(sorted(unknown))}. `session-audit findings` lists them."
+        )
+    chosen = [
+        Seen(finding.id, finding.revision, finding.evidence_generation)
+        for finding in report.findings
+        if (finding.id in ids and finding.state != "resolved" if ids else finding.state == "open")
+        and options.kind in (None, finding.kind)
+        and (not before or (finding.occurred_at or finding.opened_at) < before)
+    ]
+    entry = Ack(times.now(), _note(options), expires, chosen)
+    if chosen:
+        judgements.record(settings.layout, entry)
+    show(
+        options,
+        entry,
+        lambda: [
+            f"Acknowledged {counted(len(chosen), 'finding')}" + (f" until {moment(expires)}." if expires else ".")
+        ],
+    )
+
+
+def _latest(settings: Settings) -> Report | None:
+    report = shelf.read_latest(settings.layout)
+    return report and apply_judgements(report, Judgements.read(settings.layout), times.now())
+
+
+def _doubts(report: Report, settings: Settings) -> list[str]:
+    """Reasons not to exit 0, whatever the report says."""
+    stale = shelf.staleness(report, settings, times.now())
+    runs = [run for run in history.recent(settings.layout) if run.mode == "run"] if stale else []
+    failure = f" The last run failed: {runs[-1].error}" if runs and runs[-1].error else ""
+    return [stale + failure] if stale else []
+
+
+def _freshness(report: Report, doubts: list[str]) -> dict[str, object]:
+    return {"until": report.until, "generated_at": report.generated_at, "stale": bool(doubts), "warnings": doubts}
+
+
+def _exit_code(outcome: str, doubts: list[str]) -> int:
+    code = _EXITS.get(outcome, UNDECIDED)
+    return UNDECIDED if doubts and code == 0 else code
+
+
+def _note(options: Namespace) -> str:
+    if not options.note.strip():
+        raise UsageError("--note is empty. Say what you saw.")
+    return storable(options.note)
+
+
+class _Cohorts(msgspec.Struct):
+    cohorts: list[Cohort]
+
+
+def _paths_seen(settings: Settings, name: str) -> set[str]:
+    """What the latest report and the kept looks back have shown."""
+    layout, paths = settings.layout, set()
+    for folder in (layout.latest, *(folder for folder in shelf.kept_folders(layout) if "-run-" not in folder.name)):
+        with suppress(FileNotFoundError, ValueError):
+            cohorts = msgspec.json.decode((folder / shelf.JSON).read_bytes(), type=_Cohorts).cohorts
+            paths |= {path.path for cohort in cohorts if cohort.name == name for path in cohort.refused_paths}
+    return paths

@@ -1,0 +1,141 @@
+"""The stages of a run, from ingest to publication."""
+
+import sys
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import msgspec
+
+from ..config import times
+from ..config.disk import write_atomically
+from ..config.errors import AuditError
+from ..config.settings import Settings
+from ..reports import history, shelf
+from ..reports.page import Pages
+from ..transforms.audit import Audit
+from ..transforms.changes import changes_since
+from ..transforms.evidence import export_lists, export_rows
+from ..transforms.ingest.ingest import Ingest, Progress
+from ..transforms.ingest.workers import Workers
+from ..transforms.result import Report, Window
+from ..transforms.store.database import Database
+from ..transforms.store.manifest import StoreDamagedError, verify
+from ..transforms.store.store import Store
+from . import aftermath
+from .aftermath import Attempt
+
+
+@dataclass
+class Published:
+    report: Report
+    json: bytes
+    page: Path
+
+
+class Stages:
+    published: Published
+
+    def __init__(self, settings: Settings, attempt: Attempt, workers: Workers, read_on_dask: object) -> None:
+        self.settings, self.layout, self.attempt, self.workers = settings, settings.layout, attempt, workers
+        self.fan_out = workers.fan_out
+        if address := settings.ingest.dask_scheduler:
+            from .cluster import fan_out_on_dask
+
+            self.fan_out = partial(fan_out_on_dask, address, read_on_dask)
+        self.database = Database.connect(settings)
+        self.background = ThreadPoolExecutor(2)
+
+    def in_order(self) -> list[tuple[str, Callable[[], None]]]:
+        stages = (self.ingest, self.bind_sessions, self.measure_cohorts, self.conclude, self.publish, self.notify)
+        return [(stage.__name__, stage) for stage in stages]
+
+    def close(self) -> None:
+        self.background.shutdown()
+        self.database.connection.close()
+
+    def ingest(self) -> None:
+        if not self.layout.store.exists() and self.layout.latest.exists():
+            raise StoreDamagedError(self.layout.store, "is missing")
+        self.store = store = Store.open(self.layout.store)
+        verify(store.root, store.manifest)
+        store.collect_garbage()
+        with _progress_bar() as progress:
+            Ingest(store, self.database, self.settings, self.fan_out, progress).run(self.workers.listing())
+        self.workers.release()
+
+    def bind_sessions(self) -> None:
+        now = times.now()
+        window = Window(self.attempt.since, self.attempt.until or now)
+        self.database.attach(self.store.root, self.store.manifest)
+        self.audit = Audit(self.database, self.settings, self.store.manifest, window, now)
+        self.audit.bind_sessions()
+        self._examined = self.background.submit(self.audit.examine_findings)
+
+    def measure_cohorts(self) -> None:
+        self.audit.measure_cohorts()
+
+    def conclude(self) -> None:
+        self._examined.result()
+        self.audit.save(self.store)
+        self.report = report = self.audit.conclude()
+        if report.mode == "run":
+            with suppress(AuditError):  # a damaged earlier report is about to be replaced
+                earlier = shelf.read_latest(self.layout)
+                report.changes = earlier and changes_since(earlier, report)
+
+    def publish(self) -> None:
+        report, layout = self.report, self.layout
+        draft = shelf.new_draft(layout)
+        evidence = export_rows(self.database, draft)
+        export_lists(report, draft)
+        report.generated_at = times.now()
+        decisions = {cohort.name: cohort.decision for cohort in report.cohorts}
+        changes = [change.text for change in report.changes or []]
+        run = history.Run(
+            self.attempt.started_at,
+            report.generated_at,
+            report.mode,
+            report.status,
+            report.since,
+            report.until,
+            decisions,
+            changes,
+        )
+        content = msgspec.json.encode(report)
+        self.pages = Pages(self.settings)
+        write_atomically(draft / shelf.JSON, content)
+        write_atomically(draft / shelf.PAGE, self.pages.report(report, evidence, [*history.recent(layout), run]))
+        folder = shelf.shelve(layout, draft, report)
+        run.report, self._run = folder.name, run
+        self.published = Published(report, content, (layout.latest if report.mode == "run" else folder) / shelf.PAGE)
+
+    def notify(self) -> None:
+        aftermath.note_success(self.settings, self._run, self.report, self.pages)
+
+
+@contextmanager
+def _progress_bar() -> Iterator[Progress]:
+    """Shown on a terminal, and only once the work proves long."""
+    bar = None
+
+    def advance(done: int, total: int) -> None:
+        nonlocal bar
+        if bar is None and done < total and total > 1e8 and sys.stderr.isatty():
+            from rich.console import Console
+            from rich.progress import Progress as Bar
+
+            bar = Bar(console=Console(stderr=True), transient=True)
+            bar.add_task("Reading evidence")
+            bar.start()
+        if bar:
+            bar.update(bar.task_ids[0], completed=done, total=total)
+
+    try:
+        yield advance
+    finally:
+        if bar:
+            bar.stop()

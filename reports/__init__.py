@@ -1,0 +1,1 @@
+"""Renders a finished result, and keeps what was rendered. Nothing here computes a figure."""

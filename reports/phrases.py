@@ -1,0 +1,63 @@
+"""Sentences and commands that the page and the terminal share."""
+
+import glob
+import re
+import shlex
+
+from ..config.times import iso
+from ..transforms.result import Cohort, Report
+from ..transforms.wording import counted, percent
+
+ANSWERS = {"accept": "Yes, enforce", "reject": "No, do not enforce", "inconclusive": "Not yet"}
+# The order in which failed checks are worth attending to: waiting is pointless while an earlier one stands.
+_URGENCY = ("marker", "false_alarms", "coverage", "readable", "callers", "fresh", "sample", "rate", "review")
+
+
+def rate_sentence(cohort: Cohort) -> str:
+    if cohort.bounds is None:
+        return "No sweeps yet."
+    if cohort.rate is None:
+        return f"None of its {counted(cohort.producer_rows, 'sweep')} has a verdict, so the rate is unknown."
+    if not cohort.missing_verdict_rows:
+        return f"{percent(cohort.rate)} would be refused, with a verdict on 100% of sweeps."
+    low, high = map(percent, cohort.bounds)
+    return f"Would refuse {percent(cohort.rate)} among the {percent(cohort.coverage)} we could classify; between {low} and {high} overall."
+
+
+def next_step(cohort: Cohort) -> str:
+    if cohort.decision == "accept":
+        return "Switch the guard on with `session-audit hook install --enforce`."
+    remedies = {check.name: check.remedy for check in cohort.checks if check.remedy}
+    order = ("false_alarms", "rate") if cohort.decision == "reject" else _URGENCY
+    return next(remedies[name] for name in order if name in remedies)
+
+
+def identity_sentence(report: Report) -> str:
+    total, proven = sum(report.bindings.values()), report.bindings["bound"] + report.bindings["found"]
+    alerts = [group.total for group in report.finding_groups if group.severity == "alert"]
+    share = (
+        f"{percent(report.share_proven)} of sessions proven ({proven:,} of {total:,})."
+        if total
+        else "No session records."
+    )
+    return f"{counted(sum(alerts), 'open alert')} from {counted(len(alerts), 'cause')}. {share}" if alerts else share
+
+
+def command(config: str | None, name: str, arguments: list[str], options: str) -> str:
+    """Quoted for any POSIX shell. Arguments that look like options go last, after `--`."""
+    words, ending = shlex.join(arguments), f" --config {shlex.quote(config)}" if config else ""
+    if any(argument.startswith("-") for argument in arguments):
+        return f"session-audit {name} {options}{ending} -- {words}"
+    return " ".join(filter(None, ["session-audit", name, words, options])) + ending
+
+
+def cohort_query(cohort: Cohort, report: Report) -> str:
+    name = cohort.name.replace("'", "''")
+    since = f" AND ts >= '{iso(report.since)}'" if report.since else ""
+    return f"FROM sweeps WHERE cohort = '{name}'{since} AND ts < '{iso(report.until)}'"
+
+
+def exact_glob(path: str) -> str:
+    """`review` takes a path as written. Control characters do not survive a clipboard, so `?` stands for them."""
+    control = re.compile("[\x00-\x1f\x7f]")
+    return control.sub("?", glob.escape(path)) if control.search(path) else path

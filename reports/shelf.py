@@ -1,0 +1,73 @@
+"""The reports folder: each report in a folder of its own, and `latest`, a link that swaps atomically."""
+
+import os
+import shutil
+from datetime import datetime, timedelta
+from pathlib import Path
+
+import msgspec
+
+from ..config.disk import make_private_folder, sync
+from ..config.errors import AuditError
+from ..config.layout import Layout
+from ..config.settings import Settings
+from ..transforms.result import Report
+from ..transforms.wording import duration, moment
+
+JSON, PAGE = "report.json", "index.html"
+_CLOCK_SKEW = timedelta(minutes=5)
+
+
+def read_latest(layout: Layout) -> Report | None:
+    path = layout.latest / JSON
+    try:
+        return msgspec.json.decode(path.read_bytes(), type=Report)
+    except FileNotFoundError:
+        return None
+    except ValueError as error:
+        raise AuditError(f"{path} cannot be read ({error}). `session-audit run` writes it again.") from None
+
+
+def kept_folders(layout: Layout) -> list[Path]:
+    """Oldest first. They are numbered, not dated, so that a clock that steps back cannot reorder them."""
+    names = (name for name in os.listdir(layout.reports) if name[:6].isdigit()) if layout.reports.is_dir() else ()
+    return [layout.reports / name for name in sorted(names, key=lambda name: int(name.partition("-")[0]))]
+
+
+def staleness(report: Report, settings: Settings, now: datetime) -> str | None:
+    """Why the latest report cannot be taken for the present, if it cannot."""
+    age, limit = now - report.generated_at, settings.schedule.stale_after_hours
+    if age < -_CLOCK_SKEW:
+        return f"The last successful run is dated {moment(report.generated_at)}, in the future, so its age is unknown."
+    if age > timedelta(hours=limit):
+        hours = age.total_seconds() / 3600
+        return f"Stale: the last successful run finished {duration(hours)} ago (limit: {limit:g} hours). Has the audit stopped?"
+    return None
+
+
+def new_draft(layout: Layout) -> Path:
+    draft = layout.reports / ".draft"
+    shutil.rmtree(draft, ignore_errors=True)
+    return make_private_folder(draft)
+
+
+def shelve(layout: Layout, draft: Path, report: Report) -> Path:
+    number = max((int(folder.name.partition("-")[0]) for folder in kept_folders(layout)), default=0) + 1
+    folder = draft.rename(layout.reports / f"{number:06d}-{report.mode}-{report.generated_at:%Y%m%dT%H%M%SZ}")
+    if report.mode == "run":
+        link = layout.reports / ".latest"
+        link.unlink(missing_ok=True)
+        link.symlink_to(folder.name)
+        if layout.latest.is_dir() and not layout.latest.is_symlink():  # a copy that followed links made it a folder
+            shutil.rmtree(layout.latest)
+        link.replace(layout.latest)
+    sync(layout.reports)
+    return folder
+
+
+def prune(settings: Settings) -> None:
+    folders = kept_folders(settings.layout)
+    runs = [folder for folder in folders if "-run-" in folder.name]
+    others = [folder for folder in folders if folder not in runs]
+    for folder in runs[: -settings.reports.keep_runs] + others[: -settings.reports.keep_backfills]:
+        shutil.rmtree(folder)
