@@ -15,6 +15,8 @@ END = "session:end"
 LAUNCHER = "launcher"
 HOOK = "hook"
 
+_Scalar = str | int | float | bool | None
+
 
 class SweepPath(Struct, omit_defaults=True, gc=False):
     path: Any = None
@@ -38,7 +40,7 @@ class Sweep(Struct, gc=False):
     start_source: Any = None
     start_owner: Any = None
     verdict: Any = None
-    paths: Any = None
+    paths: list[SweepPath | list[Any] | _Scalar] | SweepPath | _Scalar = None
 
 
 class LedgerRow(Struct, omit_defaults=True, gc=False):

@@ -8,6 +8,7 @@ MICROSECOND = timedelta(microseconds=1)
 # As seconds this is the year 5138, and as milliseconds 1973, so the two ranges do not meet in practice.
 _FIRST_MILLISECONDS = 1e11
 _LAST_YEAR = 5000
+LAST_MICROS = (datetime(_LAST_YEAR, 1, 1, tzinfo=UTC) - EPOCH) // MICROSECOND - 1
 _DATE = r"\d{4}[-/]\d\d[-/]\d\d|(?:19|20)\d{6}"
 
 
@@ -38,7 +39,7 @@ def parse_time(text: str, zone: tzinfo | None) -> datetime:
     """
     text = text.strip()
     try:
-        if re.fullmatch(r"\d+(\.\d+)?([eE]\+?\d+)?", text) and not is_bare_date(text):
+        if text[4:5] != "-" and re.fullmatch(r"\d+(\.\d+)?([eE]\+?\d+)?", text) and not is_bare_date(text):
             number = float(text)
             moment = datetime.fromtimestamp(number / 1000 if number >= _FIRST_MILLISECONDS else number, UTC)
         else:

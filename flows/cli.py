@@ -128,7 +128,7 @@ def dispatch(words: list[str]) -> int:
 
 
 def main() -> NoReturn:
-    gc.set_threshold(200_000)  # loading libraries and rows makes many objects and few cycles
+    gc.set_threshold(2_000_000)  # loading libraries and rows makes many objects and few cycles
     code = dispatch(sys.argv[1:])
     sys.stderr.flush()
     if "prefect" in sys.modules or "distributed" in sys.modules:

@@ -47,10 +47,17 @@ class Stages:
 
             self.fan_out = partial(fan_out_on_dask, address, read_on_dask)
         self.database = Database.connect(settings)
-        self.background = ThreadPoolExecutor(2)
+        self.background = ThreadPoolExecutor(1)
 
     def in_order(self) -> list[tuple[str, Callable[[], None]]]:
-        stages = (self.ingest, self.bind_sessions, self.measure_cohorts, self.conclude, self.publish, self.notify)
+        stages = (
+            self.ingest,
+            self.measure_cohorts,
+            self.export_evidence,
+            self.audit_identity,
+            self.publish,
+            self.notify,
+        )
         return [(stage.__name__, stage) for stage in stages]
 
     def close(self) -> None:
@@ -67,19 +74,20 @@ class Stages:
             Ingest(store, self.database, self.settings, self.fan_out, progress).run(self.workers.listing())
         self.workers.release()
 
-    def bind_sessions(self) -> None:
+    def measure_cohorts(self) -> None:
         now = times.now()
         window = Window(self.attempt.since, self.attempt.until or now)
         self.database.attach(self.store.root, self.store.manifest)
         self.audit = Audit(self.database, self.settings, self.store.manifest, window, now)
-        self.audit.bind_sessions()
-        self._examined = self.background.submit(self.audit.examine_findings)
-
-    def measure_cohorts(self) -> None:
+        self.audit.start_identity(self.background)
         self.audit.measure_cohorts()
 
-    def conclude(self) -> None:
-        self._examined.result()
+    def export_evidence(self) -> None:
+        self.draft = shelf.new_draft(self.layout)
+        self.evidence = export_rows(self.database, self.draft)
+
+    def audit_identity(self) -> None:
+        self.audit.finish_identity()
         self.audit.save(self.store)
         self.report = report = self.audit.conclude()
         if report.mode == "run":
@@ -88,9 +96,7 @@ class Stages:
                 report.changes = earlier and changes_since(earlier, report)
 
     def publish(self) -> None:
-        report, layout = self.report, self.layout
-        draft = shelf.new_draft(layout)
-        evidence = export_rows(self.database, draft)
+        report, layout, draft, evidence = self.report, self.layout, self.draft, self.evidence
         export_lists(report, draft)
         report.generated_at = times.now()
         decisions = {cohort.name: cohort.decision for cohort in report.cohorts}

@@ -1,5 +1,6 @@
 """The stages after ingest, in the order that they run, over one snapshot of the store."""
 
+from concurrent.futures import Executor
 from datetime import datetime
 from typing import Any, Literal
 
@@ -23,23 +24,27 @@ Mode = Literal["run", "historical", "backfill"]
 
 
 class Audit:
-    def __init__(self, database: Database, settings: Settings, manifest: Manifest, window: Window, now: datetime) -> None:
+    def __init__(
+        self, database: Database, settings: Settings, manifest: Manifest, window: Window, now: datetime
+    ) -> None:
         self.database, self.settings, self.manifest, self.window, self.now = database, settings, manifest, window, now
         self.mode: Mode = "backfill" if window.since else "historical" if self._leaves_out_the_past() else "run"
         database.open_window(window, now, is_current=self.mode == "run")
         self._judge = Judge(database, settings, manifest)
-        self._stored: list[Finding] = []
+        self._stored = lifecycle.stored_findings(database)
         self._findings: list[Finding] = []
         self._identity: dict[str, Any] = {}
         self._cohorts: list[Cohort] = []
 
-    def bind_sessions(self) -> None:
-        bind.bind(self.database, self.settings, self.manifest)
+    def start_identity(self, threads: Executor) -> None:
+        """Each stage mostly keeps one core busy, so this one runs beside the cohorts."""
+        database = self.database.branch()
+        self._bound = threads.submit(bind.bind, database, self.settings, self.manifest)
+        self._examined = threads.submit(self._examine, database)
 
-    def examine_findings(self) -> None:
-        database, until = self.database.branch(), self.window.until
-        self._identity = bind.summarise(database)
-        self._stored = lifecycle.stored_findings(database)
+    def _examine(self, database: Database) -> None:
+        self._bound.result()
+        until = self.window.until
         # A look back finds a file missing today, not at the end of its window.
         at = until if self.mode == "run" else max(until, self.now)
         self._findings = lifecycle.advance(database, self.settings, self._stored, at)
@@ -47,9 +52,17 @@ class Audit:
             self._findings = [each for each in self._findings if not each.occurred_at or each.occurred_at < until]
 
     def measure_cohorts(self) -> None:
+        if self.manifest.has_rows("writes"):  # whose they are comes from the bindings
+            self._bound.result()
         self._judge.judge_store()
         self._judge.narrow_to(self.window)
         self._cohorts = measure_cohorts(self.database, self.settings, self.window)
+        self._lines = {row.pop("kind"): Lines(**row) for row in self.database.rows("store/lines")}
+
+    def finish_identity(self) -> None:
+        self._bound.result()
+        self._identity = bind.summarise(self.database)
+        self._examined.result()
 
     def save(self, store: Store) -> None:
         """Only a run of the present moves finding state. This comes before acknowledgements are laid over it."""
@@ -62,11 +75,7 @@ class Audit:
 
     def conclude(self) -> Report:
         database, settings = self.database, self.settings
-        rejects = database.query(
-            "SELECT kind, disposition, reason, count(DISTINCT coalesce(digest, hash(file_id, line))) AS lines "
-            "FROM stored_rejects WHERE kind = 'sweeps' AND disposition = 'other' "
-            "OR kind = 'transcript' AND file_id IN (SELECT file_id FROM transcripts) GROUP BY ALL ORDER BY lines DESC, reason"
-        )
+        rejects = database.rows("store/other_lines") if self.manifest.has_rows("rejects") else []
         report = Report(
             since=self.window.since,
             until=self.window.until,
@@ -75,7 +84,7 @@ class Audit:
             version=VERSION,
             snapshot=self._snapshot(),
             policy=msgspec.to_builtins({name: getattr(settings, name) for name in _POLICY}),
-            lines={row.pop("kind"): Lines(**row) for row in database.rows("store/lines")},
+            lines=self._lines,
             other_events={row["reason"]: row["lines"] for row in rejects if row["kind"] == "sweeps"},
             damaged_transcript_lines=sum(row["lines"] for row in rejects if row["kind"] == "transcript"),
             unavailable_sources=[Source(each.kind, each.path, each.cause) for each in self.manifest.unavailable],

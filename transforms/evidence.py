@@ -11,11 +11,11 @@ from .store.database import Database, Row
 
 SHOWN_ROWS = 25
 # A spreadsheet runs a cell that opens like a formula, and turns labels such as 1e23 and 0042 into numbers.
-_UNSAFE_CELL = r"(?i)^\s*([=+\-@'＝＋－＠]|[\d.,/:e%\s-]+$|(true|false)$)|^[\t\r\n]"  # noqa: RUF001
+_UNSAFE_CELL = r"^ *([=+\-@'\t\r\n\uff1d\uff0b\uff0d\uff20]|[0-9.,][0-9.,/:eE% -]*$|(?i:true|false)$)"
 
 _SWEEPS = (
     "SELECT cohort, ts, label, run_id, backend, {columns}, f.path AS file, line "
-    "FROM flagged JOIN log_files f USING (file_id) WHERE {condition}"
+    "FROM flagged JOIN sweep_files f USING (file_id) WHERE {condition}"
 )
 _QUERIES = {
     "missing": _SWEEPS.format(columns="reason, verdict", condition="standing = 'producer' AND reason IS NOT NULL"),
@@ -24,7 +24,8 @@ _QUERIES = {
     ),
     "carried": _SWEEPS.format(columns="verdict", condition="standing = 'carried'"),
     "damage": "SELECT kind, path AS file, line, reason FROM damage",
-    "labels": "FROM label_use WHERE starts > 1",
+    "labels": "SELECT label, count(*) AS starts, min(started_at) AS first_start, max(started_at) AS last_start "
+    "FROM starts WHERE started_at < until() GROUP BY label HAVING count(*) > 1",
 }
 _ORDERS = {"damage": ["kind", "file", "line"], "labels": [-pl.col("starts"), "label"]}
 
@@ -73,9 +74,7 @@ def export_lists(report: Report, folder: Path) -> None:
 
 def write_csv(rows: pl.DataFrame, path: Path) -> None:
     texts = [pl.col(name) for name, kind in rows.schema.items() if kind == pl.String]
-    guarded = rows.with_columns(
-        pl.when(text.str.contains(_UNSAFE_CELL)).then("'" + text).otherwise(text).name.keep() for text in texts
-    )
+    guarded = rows.with_columns(text.str.replace(_UNSAFE_CELL, "'$0") for text in texts)
     guarded = guarded.with_columns(pl.selectors.datetime().dt.replace_time_zone(None))
     with open(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb") as file:
         guarded.write_csv(file, include_bom=True, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")

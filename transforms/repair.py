@@ -64,8 +64,8 @@ def repair_store(layout: Layout, latest_findings: list[Finding] | None, latest_g
     if loss:
         row = {"kind": "store", "disposition": "lost", "reason": loss, "origin": str(aside), "is_provisional": False}
         row |= {"file_id": 0, "line": 0, "piece": 0, "generation": store.generation}
-        store.append("rejects", write_parts(root, "rejects", [pa.Table.from_pylist([row], SCHEMAS["rejects"])]))
-    catalogue.save(store)
+        store.add("rejects", pa.Table.from_pylist([row], SCHEMAS["rejects"]))
+    store.replace("files", catalogue.files)
     store.commit()
     return Repair(str(aside), loss)
 

@@ -16,6 +16,11 @@ def show(options: Namespace, document: object, lines: Callable[[], Iterable[str]
         say(*lines())
 
 
+def skip_numpy() -> None:
+    """PyArrow and DuckDB load NumPy wherever it is installed, which is slow. They work without it, as we do."""
+    sys.modules.setdefault("numpy", None)  # pyright: ignore[reportArgumentType]
+
+
 def say(*lines: str) -> None:
     emit("\n".join(printable(line, keep="") for line in lines).encode())
 

@@ -38,14 +38,14 @@ def inspect(options: Namespace) -> None:
 def _inspected(settings: Settings, name: str) -> dict[str, Any]:
     from ...transforms.ingest.listing import dedicated_folders, probe
     from ...transforms.ingest.reader import FileState, Reader
-    from ...transforms.ingest.transcripts import Transcript
+    from ...transforms.ingest.transcripts import Transcript, new_facts
 
     found = probe(os.path.abspath(name))
     if not isinstance(found, tuple):
         raise UsageError(f"{name} {found or 'does not exist'}")
     try:
         with Reader(found[0], FileState(0, "transcript", name, 0, 0)) as reader:
-            transcript = Transcript(found[0], settings.zone).read(reader)
+            transcript = Transcript(found[0], settings.zone, new_facts(found[0])).read(reader)
     except OSError as error:
         raise UsageError(f"{name}: {error.strerror}") from None
     facts = transcript.facts

@@ -38,7 +38,7 @@ class Judge:
         self._has_writers = bool(database.column("FROM writers LIMIT 1"))
         if self.key == self.manifest.cache_key:
             days = {row["day"] for row in database.rows("cohorts/stale_days")}
-            if self._has_writers or any(part.rows for part in self.manifest.tables["writers"]):
+            if self._has_writers or self.manifest.has_rows("writers"):
                 days |= {row["day"] for row in database.rows("cohorts/rewritten_days")}
             self.stale = sorted(days)
         redone = "true" if self.stale is None else _on_days(self.stale)
@@ -60,7 +60,7 @@ class Judge:
         for table in BY_DAY:
             whole = f"FROM all_{table} WHERE {overlapping} AND NOT ({_on_days(cut)})"
             rows = f"{whole} UNION ALL BY NAME FROM cut_{table}" if cut else whole
-            self.database.execute(f"CREATE OR REPLACE TABLE {table} AS {rows}")
+            self.database.execute(f"CREATE OR REPLACE VIEW {table} AS {rows}")
 
     def stage_cache(self, store: Store) -> bool:
         if self.stale is not None and len(self.stale) <= MAX_STALE_DAYS:

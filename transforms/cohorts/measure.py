@@ -31,8 +31,7 @@ def measure_cohorts(database: Database, settings: Settings, window: Window) -> l
     days = _by_cohort(_figures(counts, "cohort", "day"))
     sizes = {row.pop("cohort"): row for row in database.rows("cohorts/sessions")}
     callers, paths, refusals, collisions = (
-        _by_cohort(database.rows(f"cohorts/{name}"))
-        for name in ("callers", "refused_paths", "refusals", "collisions")
+        _by_cohort(database.rows(f"cohorts/{name}")) for name in ("callers", "refused_paths", "refusals", "collisions")
     )
     damage = database.rows("cohorts/damage") if database.column("FROM damage LIMIT 1") else []
     missing = counts.filter(_IS_MISSING)

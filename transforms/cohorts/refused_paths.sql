@@ -13,5 +13,5 @@ authors AS (
 )
 SELECT cohort, p.path, sweeps, f.path AS file, line, coalesce(other_runs, []) AS other_runs,
        {other: coalesce(others, 0), self: coalesce(own, 0), unknown: sweeps - coalesce(own + others, 0)} AS written_by
-FROM paths p LEFT JOIN authors USING (cohort, path) JOIN log_files f USING (file_id)
+FROM paths p LEFT JOIN authors USING (cohort, path) JOIN sweep_files f USING (file_id)
 ORDER BY sweeps DESC, p.path;

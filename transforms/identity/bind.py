@@ -17,7 +17,7 @@ _NOTHING = "^$"
 
 
 def bind(database: Database, settings: Settings, manifest: Manifest) -> None:
-    """Leaves `transcripts`, `sessions`, `tried`, `bindings` and `writers` in the database."""
+    """Leaves `transcripts`, `sessions`, `tried`, `bindings` and, if there are writes, `writers`."""
     sources = settings.transcript_sources
     database.define_table(
         "dedicated_folders", {"folder": "TEXT", "harness": "TEXT"}, list(dedicated_folders(settings).items())
@@ -32,12 +32,18 @@ def bind(database: Database, settings: Settings, manifest: Manifest) -> None:
         unavailable_pattern=_pattern(unseen),
         is_any_source_unavailable=bool(unseen),
     )
-    for stage in ("transcripts", "sessions", "proofs", "bindings"):
+    for stage in ("transcripts", "versions"):
         database.run(f"identity/{stage}")
-    if any(part.rows for part in manifest.tables["writes"]):
-        database.run("identity/writers")
+    if database.column("SELECT 1 FROM stored_records WHERE is_ref LIMIT 1"):
+        database.run("identity/refs")
     else:
-        database.execute("CREATE OR REPLACE TABLE writers AS FROM stored_writers LIMIT 0")
+        database.execute(
+            "CREATE OR REPLACE TABLE refs AS SELECT *, session AS merged_session FROM stored_records LIMIT 0"
+        )
+    for stage in ("sessions", "kin", "proofs", "bindings"):
+        database.run(f"identity/{stage}")
+    if manifest.has_rows("writes"):
+        database.run("identity/writers")
 
 
 def summarise(database: Database) -> dict[str, Any]:

@@ -7,8 +7,8 @@ CREATE OR REPLACE TABLE candidates AS
 WITH seeking AS MATERIALIZED (
     SELECT s.*, gone.opening,
            regexp_replace(parse_filename(s.path), '(\.(jsonl|ndjson|json|log|txt))?(\.gz|\.zst)?$', '') AS stem
-    FROM recorded r JOIN sessions s USING (session_no) LEFT JOIN transcripts gone USING (file_id)
-    WHERE NOT r.is_present
+    FROM transcripts gone
+    RIGHT JOIN (FROM sessions JOIN (FROM recorded WHERE NOT is_present) USING (session_no)) s USING (file_id)
 ),
 names AS MATERIALIZED (
     -- With no path to go on, a label is too weak to claim a transcript.
@@ -25,7 +25,7 @@ SELECT session_no, file_id, false, bool_or(is_moved) FROM (
     FROM (SELECT file_id, unnest([sentinel, native_id, marker_run_id, marker_label, stem]) AS name FROM transcripts)
     JOIN names USING (name)
     UNION ALL
-    SELECT session_no, file_id, true FROM seeking JOIN transcripts USING (opening) WHERE has_conversation
+    SELECT session_no, transcripts.file_id, true FROM transcripts JOIN seeking USING (opening) WHERE has_conversation
 )
 GROUP BY session_no, file_id;
 
@@ -37,12 +37,16 @@ WITH pairs AS (
     SELECT c.*, parent_no FROM candidates c JOIN kin ON child_no = session_no WHERE is_recorded
 ),
 reused AS (
-    SELECT DISTINCT p.identity_no, p.file_id, true AS is_label_reused
-    FROM (FROM transcripts WHERE dedicated IS NOT NULL) t
-    JOIN pairs p USING (file_id)
-    JOIN sessions s ON s.session_no = p.identity_no AND s.label = t.stem
-    JOIN starts st ON st.label = t.stem
-    WHERE st.started_at > s.ended_at AND st.started_at <= t.modified_at AND st.run_id IS DISTINCT FROM s.session_id
+    SELECT DISTINCT identity_no, s.file_id, true AS is_label_reused
+    FROM starts st
+    JOIN (
+        SELECT p.*, s.label, s.session_id, s.started_at, s.ended_at
+        FROM sessions s
+        JOIN (SELECT identity_no, file_id, stem, modified_at
+              FROM pairs JOIN (FROM transcripts WHERE dedicated IS NOT NULL) USING (file_id)) p
+          ON s.session_no = p.identity_no AND s.label = p.stem
+    ) s USING (label)
+    WHERE st.started_at > s.ended_at AND st.started_at <= s.modified_at AND st.run_id IS DISTINCT FROM s.session_id
       AND coalesce(abs(seconds_from(st.started_at, s.started_at)) > skew_seconds(), true)
 ),
 tested AS (
@@ -51,7 +55,7 @@ tested AS (
            -- A subagent or fork carries its parent's marker and id, and never competes for them.
            t.lane <> 'child' OR is_via_parent AS may_compete,
            coalesce(t.sentinel <> s.sentinel, false) AS is_vetoed,
-           coalesce(t.stem = s.label OR t.stem = s.session_id OR lower(t.stem) = s.session, false) AS is_stem_right,
+           coalesce(t.stem = s.label OR t.stem = s.session_id, false) AS is_stem_right,
            coalesce(t.stem = s.label AND is_label_reused, false) AS is_reused,
            CASE
                WHEN is_vetoed THEN NULL
@@ -79,8 +83,8 @@ tested AS (
                ELSE 'no_proof'
            END AS cause,
            p.is_moved AND NOT s.is_testable AS is_same_file
-    FROM pairs p
-    JOIN sessions s ON s.session_no = p.identity_no
+    FROM sessions s
+    JOIN pairs p ON s.session_no = p.identity_no
     JOIN transcripts t USING (file_id)
     LEFT JOIN reused USING (identity_no, file_id)
 )

@@ -1,11 +1,16 @@
 -- Everything that the evidence shows to be wrong now. The lifecycle decides what that does to each finding.
 WITH troubled AS MATERIALIZED (
-    SELECT b.state, b.cause, b.is_stem_right, s.session, s.session_id, s.label, s.sentinel, s.occurred_at, s.ended_at,
+    SELECT s.session_no, s.state, s.cause, s.is_stem_right, s.proof, s.journal_path, t.path AS file, s.session, s.session_id, s.label, s.sentinel, s.occurred_at, s.ended_at,
            s.record_file_id, s.record_line, coalesce(s.harness, t.harness) AS harness, coalesce(s.path, t.path) AS path,
            t.first_user_line, t.sentinel AS worn, t.marker_label, t.native_id, t.stem, t.folder, t.dedicated, t.lane,
            t.active_at, t.quoted_lines[list_position(t.quoted, s.sentinel)] AS quoted_line
-    FROM (FROM bindings WHERE state IN ('mismatch', 'missing', 'unlinked')) b
-    JOIN sessions s USING (session_no) LEFT JOIN transcripts t USING (file_id)
+    FROM transcripts t
+    RIGHT JOIN (
+        SELECT s.*, b.file_id, b.state, b.cause, b.is_stem_right, b.proof
+        FROM sessions s
+        JOIN (FROM bindings WHERE state IN ('mismatch', 'missing', 'unlinked') OR session_no IN (SELECT session_no FROM sharing)) b
+          USING (session_no)
+    ) s USING (file_id)
 ),
 of_sessions AS (
     SELECT 'sentinel_mismatch' AS kind, session, label, harness, occurred_at, cause, path, first_user_line AS line,
@@ -34,12 +39,12 @@ of_sessions AS (
     UNION ALL BY NAME
     SELECT 'unlinked_session' AS kind, session, label, harness, occurred_at, f.path, record_line AS line,
            'The record names no transcript, and none wears its UUID' AS detail
-    FROM troubled JOIN log_files f ON f.file_id = record_file_id WHERE state = 'unlinked'
+    FROM log_files f JOIN (FROM troubled WHERE state = 'unlinked') ON f.file_id = record_file_id
 ),
 sharers AS (
-    SELECT kind, key, s.session, s.label, s.harness, s.occurred_at, b.proof,
-           CASE WHEN kind = 'shared_source' THEN coalesce(t.path, s.path) ELSE located(s.journal_path) END AS path
-    FROM sharing JOIN sessions s USING (session_no) JOIN bindings b USING (session_no) LEFT JOIN transcripts t USING (file_id)
+    SELECT kind, key, session, label, harness, occurred_at, proof,
+           CASE WHEN kind = 'shared_source' THEN coalesce(file, path) ELSE located(journal_path) END AS path
+    FROM troubled JOIN sharing USING (session_no)
 ),
 shared AS (
     SELECT kind, first(path ORDER BY occurred_at, session) AS path, list(session ORDER BY session) AS sessions,

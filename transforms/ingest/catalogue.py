@@ -4,6 +4,7 @@ import msgspec
 import polars as pl
 
 from ..store.manifest import Unavailable
+from ..store.parts import ROW_GROUP_ROWS
 from ..store.store import Store
 from .harnesses.base import Facts
 from .jobs import Outcome
@@ -18,7 +19,11 @@ class Catalogue:
     def __init__(self, store: Store) -> None:
         self.files, self.transcripts = pl.collect_all([store.scan("files"), store.scan("transcripts")])
         self.next_id = int(self.files.select(pl.col("file_id").max().fill_null(0)).item()) + 1
-        self.is_changed = False
+        self._touched: list[pl.Series] = []
+
+    @property
+    def is_changed(self) -> bool:
+        return any(map(len, self._touched))
 
     def present(self, kind: str) -> pl.DataFrame:
         return self.files.filter("is_present", kind=kind)
@@ -50,13 +55,14 @@ class Catalogue:
             self.retire(earlier["file_id"])
             is_kept = ~pl.col("file_id").is_in(read["file_id"].implode())
         self.files = pl.concat([self.files.filter(is_kept), read])
-        self.is_changed = True
+        self._touched += [earlier["file_id"], read["file_id"]]
         return read.join(earlier.select("path", earlier_id="file_id"), on="path", how="left")
 
     def retire(self, file_ids: pl.Series) -> None:
         if len(file_ids):
             is_present = pl.col("is_present") & ~pl.col("file_id").is_in(file_ids.implode())
-            self.files, self.is_changed = self.files.with_columns(is_present=is_present), True
+            self.files = self.files.with_columns(is_present=is_present)
+            self._touched.append(file_ids)
 
     def retire_unlisted(self, kind: str, listed: pl.Series, unavailable: list[Unavailable]) -> int:
         """A file in a source that cannot be reached is not known to be gone."""
@@ -84,11 +90,23 @@ class Catalogue:
         )
         files = pl.concat([self.files, added]).with_columns(problem=problem)
         self.files = files.with_columns(is_present=pl.col("is_present") & pl.col("problem").is_null())
-        self.is_changed = True
+        self._touched.append(self.files.filter(pl.col("path").is_in([*problems, *known]))["file_id"])
+
+    def note_contents(self, digests: dict[int, str]) -> None:
+        if digests:
+            content = pl.col("file_id").replace_strict(digests, default=pl.col("content"), return_dtype=pl.String)
+            self.transcripts = self.transcripts.with_columns(content=content)
+            self._touched.append(pl.Series("file_id", list(digests)))
 
     def save(self, store: Store) -> None:
-        store.replace("files", self.files)
-        store.replace("transcripts", self.transcripts)
+        """Each kind gets its own file, so that a change to an old ledger file rewrites no transcript's row."""
+        touched = pl.concat(self._touched).unique().to_frame()
+        store.delete("files", touched)
+        store.delete("transcripts", touched)
+        changed = self.files.join(touched, on="file_id", how="semi")
+        for rows in changed.partition_by("kind") if changed.height > ROW_GROUP_ROWS else [changed]:
+            store.add("files", rows)
+        store.add("transcripts", self.transcripts.join(touched, on="file_id", how="semi"))
 
 
 def _rows(frame: pl.DataFrame, file_ids: pl.Series) -> list[dict[str, object]]:

@@ -1,35 +1,40 @@
-"""Turns decoded values into typed Polars columns. An odd value becomes null and costs nothing else."""
+"""Turns decoded values into typed columns. An odd value becomes null and costs nothing else."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from datetime import tzinfo
-from operator import attrgetter
 from typing import Any
 
 import polars as pl
+import pyarrow as pa
+from msgspec.structs import astuple
 
-from ...config.times import parse_micros, parse_time
+from ...config.times import LAST_MICROS, parse_micros, parse_time
+from ..store.schemas import TEXT, TIME
 
-TIME = pl.Datetime("us", "UTC")
 ACCEPTED, OTHER, UNREADABLE = "accepted", "other", "unreadable"
+
+
+def columns_of(rows: Sequence[Any], names: Sequence[str]) -> dict[str, Sequence[Any]]:
+    """Raises TypeError if a row is no Struct."""
+    return dict(zip(names, zip(*map(astuple, rows), strict=True) if rows else [()] * len(names), strict=True))
 
 
 def as_text(value: object) -> str | None:
     return value if isinstance(value, str) else str(value) if type(value) is int else None
 
 
-def is_true(value: object) -> bool:
-    return value is True or value == 1 or (isinstance(value, str) and value.strip().lower() in ("true", "yes", "1"))
-
-
-def text_column(name: str, values: list[Any]) -> pl.Series:
+def texts(values: Sequence[Any]) -> pa.Array:
     try:
-        return pl.Series(name, values, pl.String)
-    except TypeError:
-        return pl.Series(name, [as_text(value) for value in values], pl.String)
+        return pa.array(values, TEXT)
+    except pa.ArrowTypeError:
+        return pa.array([as_text(value) for value in values], TEXT)
 
 
-def text_frame(rows: Sequence[object], names: Sequence[str]) -> pl.DataFrame:
-    return pl.DataFrame([text_column(name, list(map(attrgetter(name), rows))) for name in names])
+def flags(values: Sequence[Any]) -> pa.Array:
+    if not any(values):
+        return pa.repeat(pa.scalar(False, pa.bool_()), len(values))
+    return pa.array([str(value).strip().lower() in ("true", "yes", "1") for value in values], pa.bool_())
 
 
 def identifier(name: str) -> pl.Expr:
@@ -46,19 +51,17 @@ def path(name: str) -> pl.Expr:
     return pl.when(pl.col(name).str.strip_chars() != "").then(pl.col(name))
 
 
-def times(texts: pl.Series, zone: tzinfo | None) -> pl.Series:
-    """Polars reads the commonest spelling in bulk. `parse_time` defines all of them, and reads the rest."""
-    micros = texts.str.to_datetime("%Y-%m-%dT%H:%M:%S%.fZ", time_unit="us", strict=False, cache=False).cast(pl.Int64)
-    is_odd = texts.is_not_null() & ~(texts.str.starts_with("20") & micros.is_not_null())
-    if is_odd.any():
-        odd = is_odd.arg_true()
-        micros = micros.scatter(
-            odd, pl.Series([parse_micros(text, zone) for text in texts.gather(odd)], dtype=pl.Int64)
-        )
-    return micros.cast(TIME)
+def times(spelled: pl.Series, zone: tzinfo | None) -> pl.Series:
+    """`parse_time` defines every spelling. Where all are plain ISO with an offset, Arrow reads them in bulk."""
+    with suppress(pa.ArrowInvalid):
+        parsed = pl.Series(spelled.name, spelled.to_arrow().cast(TIME))
+        if parsed.to_physical().is_between(0, LAST_MICROS).all():
+            return parsed
+    micros = {text: parse_micros(text, zone) for text in spelled.unique()}
+    return pl.Series(spelled.name, pa.array([micros[text] for text in spelled], TIME))
 
 
-def time_fault(name: str, texts: pl.Series, parsed: pl.Series, zone: tzinfo | None) -> pl.Series:
+def time_fault(name: str, spelled: pl.Series, parsed: pl.Series, zone: tzinfo | None) -> pl.Series:
     """Why each row lacks a time that it requires; null where it has one."""
 
     def cause(text: str | None) -> str | None:
@@ -70,7 +73,7 @@ def time_fault(name: str, texts: pl.Series, parsed: pl.Series, zone: tzinfo | No
 
     lacking = parsed.is_null().arg_true()
     faults = pl.repeat(None, len(parsed), dtype=pl.String, eager=True).alias("time_fault")
-    return faults.scatter(lacking, pl.Series([cause(text) for text in texts.gather(lacking)], dtype=pl.String))
+    return faults.scatter(lacking, pl.Series([cause(text) for text in spelled.gather(lacking)], dtype=pl.String))
 
 
 def dispose(frame: pl.DataFrame, other: pl.Expr, fault: pl.Expr) -> pl.DataFrame:

@@ -27,7 +27,9 @@ Progress = Callable[[int, int], None]
 
 
 class Ingest:
-    def __init__(self, store: Store, database: Database, settings: Settings, fan_out: FanOut, progress: Progress) -> None:
+    def __init__(
+        self, store: Store, database: Database, settings: Settings, fan_out: FanOut, progress: Progress
+    ) -> None:
         self.store, self.database, self.settings = store, database, settings
         self.fan_out, self.progress = fan_out, progress
         self.catalogue = Catalogue(store)
@@ -74,7 +76,7 @@ class Ingest:
         if not "".join(paths).isascii():
             paths = list(map(storable, paths))
             self.sources |= {path: source for path, source in zip(paths, files.paths, strict=True) if path != source}
-        columns = {"path": paths, "listed_signature": files.signatures.tolist(), "listed_size": files.sizes.tolist()}
+        columns = {"path": paths, "listed_signature": files.signatures, "listed_size": files.sizes}
         return pl.DataFrame(columns, {"path": pl.String, "listed_signature": pl.Int64, "listed_size": pl.Int64})
 
     def _plan(self, kind: str, listed: pl.DataFrame) -> list[Job]:
@@ -178,6 +180,4 @@ class Ingest:
             state = FileState(file_id, TRANSCRIPT, path, 0, 0)
             with suppress(OSError), Reader(self.sources.get(path, path), state) as reader:
                 digests[file_id] = reader.content_digest()
-        if digests:
-            content = pl.col("file_id").replace_strict(digests, default=pl.col("content"), return_dtype=pl.String)
-            catalogue.transcripts = catalogue.transcripts.with_columns(content=content)
+        catalogue.note_contents(digests)

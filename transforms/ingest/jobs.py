@@ -1,7 +1,9 @@
 """A job reads some files of one kind. The same function runs in this process, in a local worker or on Dask."""
 
+import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
+from functools import cache
 from typing import NamedTuple
 
 import pyarrow as pa
@@ -14,7 +16,7 @@ from .harnesses.base import Facts, Write
 from .listing import TRANSCRIPT, describe
 from .logs import LogIngest
 from .reader import FileState, Reader
-from .transcripts import Transcript
+from .transcripts import Transcript, new_facts
 
 _WRITES_BATCH = 16_384
 
@@ -75,6 +77,7 @@ class _TranscriptIngest:
     def __init__(self, job: Job) -> None:
         self.job, self.zone = job, job.settings.zone
         self.facts: list[Facts] = []
+        self._real_folder = cache(os.path.realpath)
         self._waiting: list[Write] = []
         self._writes = PartWriter(job.settings.layout.store, "writes")
         self._rejects = PartWriter(job.settings.layout.store, "rejects")
@@ -83,8 +86,8 @@ class _TranscriptIngest:
         previous, known = task.previous, task.facts
         can_resume = previous and known and known.is_head_settled and reader.has_grown_from(previous)
         is_resumed = previous and can_resume and reader.resume(previous, check_every_byte=False)
-        transcript = Transcript(task.source, self.zone, known if is_resumed else None).read(reader)
-        facts = transcript.facts
+        facts = known if known and is_resumed else new_facts(task.source, self._real_folder)
+        transcript = Transcript(task.source, self.zone, facts).read(reader)
         if known and known.harness == facts.harness == "gptme" and known.sentinel and not facts.first_user_line:
             # gptme's summary compaction removes every user turn, and the run is still the one that wore the marker.
             for name in ("lane", "reason", "sentinel", "marker_label", "marker_run_id", "first_user_line", "began_at"):

@@ -4,7 +4,6 @@ import errno
 import glob
 import os
 import stat
-from array import array
 from dataclasses import dataclass, field
 
 from ...config.settings import Settings
@@ -13,13 +12,14 @@ from .side_files import FOLDER_LOGS, evidence_in, is_log, is_transcript
 
 LOG_KINDS = ("sweeps", "ledger", "records")
 TRANSCRIPT = "transcript"
+_IRREGULAR = "is not a regular file"
 
 
 @dataclass
 class Files:
     paths: list[str] = field(default_factory=list)
-    signatures: array = field(default_factory=lambda: array("q"))
-    sizes: array = field(default_factory=lambda: array("q"))
+    signatures: list[int] = field(default_factory=list)
+    sizes: list[int] = field(default_factory=list)
 
     def add(self, path: str, status: os.stat_result) -> None:
         self.paths.append(path)
@@ -90,7 +90,7 @@ def probe(path: str) -> tuple[str, os.stat_result] | str | None:
         if stat.S_ISREG(status.st_mode):
             return candidate, status
         if not stat.S_ISDIR(status.st_mode):
-            return "is not a regular file"
+            return _IRREGULAR
         logs = (os.path.join(candidate, name) for name in FOLDER_LOGS)
         return next((probe(log) for log in logs if os.path.isfile(log)), "is a folder with no transcript in it")
     return None
@@ -116,8 +116,12 @@ class _Walker:
                 status = os.stat(path)
                 if stat.S_ISDIR(status.st_mode):
                     self._add_folder(path, status)
-                elif path == pattern or self._is_wanted(os.path.basename(path), siblings):
-                    self._add_file(path, status, is_named=True)
+                elif path != pattern and not self._is_wanted(os.path.basename(path), siblings):
+                    continue
+                elif stat.S_ISREG(status.st_mode):
+                    self.files.add(path, status)
+                else:
+                    self._refuse(path, _IRREGULAR)
             except OSError as error:
                 self._refuse(path, describe(error))
 
@@ -146,29 +150,28 @@ class _Walker:
             if (status.st_dev, status.st_ino) in self.entered:
                 return []
             self.entered.add((status.st_dev, status.st_ino))
-            files, folders = {}, []
-            for entry in os.scandir(descriptor):
-                if os.path.isdir(f"{folder}/{entry.name}") if entry.is_symlink() else entry.is_dir():
-                    folders.append(entry.name)
-                else:
-                    files[entry.name] = entry
+            files = {entry.name: entry for entry in os.scandir(descriptor)}
+            folders = [name for name, entry in files.items() if not entry.is_file(follow_symlinks=False)]
+            folders = [name for name in folders if os.path.isdir(f"{folder}/{name}")]
+            for name in folders:
+                del files[name]
             names, folders = evidence_in(self.kind, folder, files, folders)
+            add, prefix = self.files.add, folder + "/"
             for name in names:
                 try:
-                    self._add_file(f"{folder}/{name}", files[name].stat(), is_named=False)
+                    status = os.stat(name, dir_fd=descriptor)
                 except OSError as error:
                     # A log that is a dangling link may be a lost mount. One that is simply gone was rotated.
                     if self.kind != TRANSCRIPT and (error.errno != errno.ENOENT or files[name].is_symlink()):
-                        self._refuse(f"{folder}/{name}", describe(error))
+                        self._refuse(prefix + name, describe(error))
+                    continue
+                if stat.S_ISREG(status.st_mode):
+                    add(prefix + name, status)
+                elif self.kind != TRANSCRIPT:
+                    self._refuse(prefix + name, _IRREGULAR)
             return [path for name in sorted(folders) if (path := f"{folder}/{name}") != self.data_dir]
         finally:
             os.close(descriptor)
-
-    def _add_file(self, path: str, status: os.stat_result, *, is_named: bool) -> None:
-        if stat.S_ISREG(status.st_mode):
-            self.files.add(path, status)
-        elif is_named or self.kind != TRANSCRIPT:
-            self._refuse(path, "is not a regular file")
 
     def _refuse(self, path: str, cause: str) -> None:
         self.listing.unavailable.append((self.kind, path, cause))

@@ -2,8 +2,6 @@
 
 import zlib
 from array import array
-from collections.abc import Callable
-from itertools import repeat
 from typing import Any
 
 import msgspec
@@ -24,17 +22,14 @@ from .salvage import salvage
 from .side_files import REF_SUFFIX
 
 UNFINISHED = "unfinished"
-BATCH_ROWS = 16_384
+# Decoded rows become columns while they are still in the processor's cache. Polars then takes many at once.
+DECODED_ROWS, BATCH_ROWS = 500, 32_768
 MAX_UNREADABLE_IN_A_ROW = 100_000
 # Checking every byte of a larger log each hour would cost more than the rest of the run.
 FULLY_CHECKED_BYTES = 32 << 20
 
 _ROW_TYPES = {"sweeps": Sweep, "ledger": LedgerRow, "records": Record}
-_NORMALISERS: dict[str, Callable[..., pl.DataFrame]] = {
-    "sweeps": sweeps.normalise,
-    "ledger": ledger.normalise,
-    "records": records.normalise,
-}
+_FORMATS = {"sweeps": sweeps, "ledger": ledger, "records": records}
 _NOT_A_ROW = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
@@ -84,16 +79,14 @@ class LogIngest:
             self._add_line(reader.state, 1, content)
         else:
             reader.tail = content
-        if len(self._rows) >= BATCH_ROWS:
-            self._flush()
+        self._move_on()
 
     def _read_lines(self, reader: Reader) -> None:
         state = reader.state
         for block in reader.blocks():
             state.crc = zlib.crc32(block.content, state.crc)
             self._add_block(state, block)
-            if len(self._rows) >= BATCH_ROWS:
-                self._flush()
+            self._move_on()
             if self._unreadable_in_a_row >= MAX_UNREADABLE_IN_A_ROW:
                 reader.fault = f"over {MAX_UNREADABLE_IN_A_ROW:,} unreadable lines in a row; the rest was not read"
                 return
@@ -114,15 +107,15 @@ class LogIngest:
                 if line := line.strip():
                     self._add_line(state, number, line)
             return
-        digests = list(map(digest_of, map(bytes.strip, lines)))
+        digests = array("Q", map(digest_of, map(bytes.strip, lines)))
         self._rows += rows
-        self._file_ids.extend(repeat(state.file_id, len(rows)))
+        self._file_ids += array("q", [state.file_id]) * len(rows)
         self._lines.extend(range(block.first_line, block.first_line + len(rows)))
-        self._pieces.extend(repeat(0, len(rows)))
-        self._digests.extend(digests)
+        self._pieces += array("q", [0]) * len(rows)
+        self._digests += digests
         self._contexts.append(state.last_digest)
         state.last_digest = digests.pop()
-        self._contexts.extend(digests)
+        self._contexts += digests
 
     def _add_line(self, state: FileState, number: int, line: bytes) -> None:
         try:
@@ -136,7 +129,7 @@ class LogIngest:
 
     def _add(self, state: FileState, line: int, piece: int, raw: bytes, row: object, damage: str | None) -> None:
         if damage:
-            self._damage[len(self._rows)] = damage
+            self._damage[len(self._lines)] = damage
         self._rows.append(row or _ROW_TYPES[self.kind]())
         self._file_ids.append(state.file_id)
         self._lines.append(line)
@@ -156,20 +149,33 @@ class LogIngest:
 
     def _start_batch(self) -> None:
         self._rows: list[Any] = []
+        self._columns: list[pa.RecordBatch] = []
         self._damage: dict[int, str] = {}
         self._file_ids, self._lines, self._pieces = array("q"), array("q"), array("q")
         self._digests, self._contexts = array("Q"), array("Q")
 
+    def _move_on(self) -> None:
+        if len(self._rows) >= DECODED_ROWS:
+            self._columns.append(_FORMATS[self.kind].to_columns(self._rows))
+            self._rows = []
+        if len(self._lines) >= BATCH_ROWS:
+            self._flush()
+
     def _flush(self) -> None:
-        if not self._rows:
+        if not self._lines:
             return
-        frame = _NORMALISERS[self.kind](self._rows, self.settings.zone).with_columns(
-            file_id=_series(self._file_ids),
-            line=_series(self._lines),
-            piece=_series(self._pieces),
-            digest=_series(self._digests),
-            context=_series(self._contexts),
-            generation=pl.lit(self.generation, pl.Int64),
+        columns = pa.concat_batches([*self._columns, _FORMATS[self.kind].to_columns(self._rows)])
+        frame = (
+            _FORMATS[self.kind]
+            .normalise(pl.DataFrame(columns), self.settings.zone)
+            .with_columns(
+                file_id=_series(self._file_ids),
+                line=_series(self._lines),
+                piece=_series(self._pieces),
+                digest=_series(self._digests),
+                context=_series(self._contexts),
+                generation=pl.lit(self.generation, pl.Int64),
+            )
         )
         if self._damage:
             frame = _with_damage(frame, self._damage)
@@ -183,7 +189,7 @@ class LogIngest:
             self._add_rejects(frame.filter(~is_accepted))
         is_hopeless = (frame["disposition"] == UNREADABLE).all()
         self._unreadable_in_a_row = self._unreadable_in_a_row + frame.height if is_hopeless else 0
-        self._events.add(conform(self.kind, frame.filter(is_accepted)))
+        self._events.add(conform(self.kind, frame if is_accepted.all() else frame.filter(is_accepted)))
         self._start_batch()
 
     def _add_rejects(self, frame: pl.DataFrame) -> None:

@@ -23,7 +23,7 @@ if sys.version_info >= (3, 14):
 else:
     from backports import zstd
 
-BLOCK_BYTES = 1 << 20
+BLOCK_BYTES = 256 << 10
 MAX_LINE_BYTES = 64 << 20
 MAX_UNPACKED_BYTES = 4 << 30
 EDGE_BYTES = 8 << 10
@@ -180,7 +180,7 @@ class Reader:
     def _plain(self) -> Iterator[bytes]:
         """Stops at the size seen on opening, so that a busy writer cannot keep a run going."""
         left = self.state.size_bytes - self.state.offset
-        while left > 0 and (chunk := os.read(self._descriptor, min(left, BLOCK_BYTES))):
+        while left > 0 and (chunk := os.read(self._descriptor, left if left < 3 * BLOCK_BYTES else BLOCK_BYTES)):
             left -= len(chunk)
             yield chunk
 

@@ -4,19 +4,23 @@ from collections.abc import Sequence
 from datetime import tzinfo
 
 import polars as pl
+import pyarrow as pa
 
 from ...config.marker import UUID
 from ...config.rows import Record
+from ..store.schemas import TEXTS
 from . import fields
 from .fields import identifier, word
 
-_SCALARS = [
-    name for name in Record.__struct_fields__ if name not in ("child_session_ids", "exit_code", "reconstructed")
-]
+
+def to_columns(rows: Sequence[Record]) -> pa.RecordBatch:
+    columns = fields.columns_of(rows, Record.__struct_fields__)
+    children = pa.array([_children(value) for value in columns.pop("child_session_ids")], TEXTS)
+    del columns["exit_code"], columns["reconstructed"]
+    return pa.record_batch({name: fields.texts(values) for name, values in columns.items()} | {"child_ids": children})
 
 
-def normalise(rows: Sequence[Record], zone: tzinfo | None) -> pl.DataFrame:
-    raw = fields.text_frame(rows, _SCALARS)
+def normalise(raw: pl.DataFrame, zone: tzinfo | None) -> pl.DataFrame:
     short_label = pl.when(pl.col("session_id").str.contains(r"^\s*[0-9a-fA-F]{4}\s*$")).then(identifier("session_id"))
     frame = raw.select(
         session_id=_session_id("session_id"),
@@ -31,7 +35,7 @@ def normalise(rows: Sequence[Record], zone: tzinfo | None) -> pl.DataFrame:
         journal_path=fields.path("journal_path"),
         parent_id=_session_id("parent_session_id"),
         owner_id=_session_id("trajectory_owner_session_id"),
-        child_ids=pl.Series([_children(row.child_session_ids) for row in rows], dtype=pl.List(pl.String)),
+        child_ids="child_ids",
     )
     session_id = pl.col("session_id")
     moment = pl.coalesce("started_at", "recorded_at").dt.replace_time_zone(None).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")

@@ -6,8 +6,7 @@ A version of a file is retired when it is deleted or replaced. Its rows stay, ex
 import polars as pl
 
 from ..store.manifest import Part
-from ..store.parts import write_parts
-from ..store.store import Store, conform
+from ..store.store import Store
 
 PLACE = ["file_id", "line", "piece"]
 
@@ -46,8 +45,7 @@ def carry_over_rejects(store: Store, old: pl.DataFrame, new: pl.DataFrame, dropp
     inherited = new.drop("origin", "generation").join(heirs, on=PLACE)
     doomed = pl.concat([each.select(PLACE) for each in (pairs, dropped, heirs)])
     store.delete("rejects", doomed)
-    if inherited.height:
-        store.append("rejects", write_parts(store.root, "rejects", [conform("rejects", inherited)]))
+    store.add("rejects", inherited)
 
 
 def _pairs(old: pl.LazyFrame, new: pl.LazyFrame, key: list[str]) -> pl.LazyFrame:

@@ -5,27 +5,32 @@ from datetime import tzinfo
 from itertools import accumulate, chain
 from typing import Any
 
-import msgspec
 import polars as pl
 import pyarrow as pa
-from msgspec import UNSET
 
 from ...config.rows import SWEEP, Sweep, SweepPath
 from . import fields
 from .fields import identifier, word
 
-_SCALARS = [name for name in Sweep.__struct_fields__ if name != "paths"]
+
+def to_columns(rows: Sequence[Sweep]) -> pa.RecordBatch:
+    columns = fields.columns_of(rows, Sweep.__struct_fields__)
+    paths = _paths(columns.pop("paths"))
+    return pa.record_batch({name: fields.texts(values) for name, values in columns.items()} | {"paths": paths})
 
 
-def normalise(rows: Sequence[Sweep], zone: tzinfo | None) -> pl.DataFrame:
-    raw = fields.text_frame(rows, _SCALARS)
-    ts = fields.times(raw["ts"], zone)
+def normalise(raw: pl.DataFrame, zone: tzinfo | None) -> pl.DataFrame:
+    ts, paths = fields.times(raw["ts"], zone), raw["paths"]
+    entries = paths.explode(empty_as_null=False).struct.unnest()
+    entries = entries.with_columns(fields.times(entries["mtime"], zone)).to_struct().rechunk()
+    offsets = pl.concat([pl.Series([0]), paths.list.len().cast(pl.Int64).cum_sum()]).rechunk().to_arrow()
+    dated = pa.LargeListArray.from_arrays(offsets, entries.to_arrow(compat_level=pl.CompatLevel.newest()))
     frame = raw.select(
         ts,
         ts.dt.date().alias("day"),
         fields.times(raw["session_start"], zone),
         fields.time_fault("ts", raw["ts"], ts, zone),
-        _paths([row.paths for row in rows], zone),
+        pl.Series("paths", dated),
         *(word(name).alias(name) for name in ("event", "run_id", "backend", "mode", "start_source", "verdict")),
         *(identifier(name).alias(name) for name in ("sweep_id", "producer", "start_owner")),
         label=identifier("session_id"),
@@ -35,33 +40,23 @@ def normalise(rows: Sequence[Sweep], zone: tzinfo | None) -> pl.DataFrame:
     return fields.dispose(frame, other, pl.coalesce("time_fault", fields.lacks_id("label")))
 
 
-def _paths(lists: list[Any], zone: tzinfo | None) -> pl.Series:
+def _paths(lists: Sequence[Any]) -> pa.Array:
     try:
-        typed = msgspec.convert(lists, list[list[SweepPath]])
-    except msgspec.ValidationError:
-        typed = [[_entry(each) for each in _as_list(value)] for value in lists]
-    entries = list(chain.from_iterable(typed))
-    mtimes = [entry.mtime for entry in entries]
-    flat = pl.DataFrame(
-        {
-            "path": fields.text_column("path", [entry.path for entry in entries]),
-            "mtime": fields.times(fields.text_column("mtime", mtimes), zone),
-            "is_undated": pl.Series([mtime is None for mtime in mtimes], dtype=pl.Boolean),
-            "is_adopted": _flags([entry.adopted for entry in entries]),
-            "is_deleted": _flags([entry.deleted for entry in entries]),
-        }
-    )
-    offsets = pa.array(list(accumulate(map(len, typed), initial=0)), pa.int64())
-    return pl.Series("paths", pa.LargeListArray.from_arrays(offsets, flat.to_struct().rechunk().to_arrow()))
+        columns = fields.columns_of(list(chain.from_iterable(lists)), SweepPath.__struct_fields__)
+    except TypeError:
+        return _paths([_tidied(value) for value in lists])
+    entries = {
+        "path": fields.texts(columns["path"]),
+        "mtime": fields.texts(columns["mtime"]),
+        "is_undated": pa.array([mtime is None for mtime in columns["mtime"]], pa.bool_()),
+        "is_adopted": fields.flags(columns["adopted"]),
+        "is_deleted": fields.flags(columns["deleted"]),
+    }
+    offsets = pa.array(list(accumulate(map(len, lists), initial=0)), pa.int64())
+    return pa.LargeListArray.from_arrays(offsets, pa.StructArray.from_arrays(list(entries.values()), list(entries)))
 
 
-def _flags(values: list[Any]) -> pl.Series:
-    return pl.Series([bool(value) and fields.is_true(value) for value in values], dtype=pl.Boolean)
-
-
-def _as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [value] if value and isinstance(value, str | dict) else []
-
-
-def _entry(value: object) -> SweepPath:
-    return msgspec.convert(value, SweepPath) if isinstance(value, dict) else SweepPath(value, UNSET)
+def _tidied(value: object) -> list[SweepPath]:
+    """Other guards write bare names, or one path with no list around it."""
+    entries = value if isinstance(value, list) else [value] if value and isinstance(value, str | SweepPath) else []
+    return [entry if isinstance(entry, SweepPath) else SweepPath(entry) for entry in entries]

@@ -5,9 +5,8 @@ Records are decoded only up to the first real user turn. After that, a byte sear
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import tzinfo
-from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -30,6 +29,8 @@ MAX_QUOTED, MAX_DAMAGE_KEPT = 64, 1000
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
 _TOKEN = TOKEN.encode()
 _SENTINEL = re.compile(rb"(?:\\?[\"'])?(" + UUID.encode() + b")")
+_TIMESTAMP = re.compile(rb'"timestamp": ?"?([\w:.+-]{10,40})')
+_LAST_EVENT_BYTES = 64 << 10
 _DOCUMENT = re.compile(rb"(\xef\xbb\xbf)?\s*\{\s*\n")
 _EXTENSIONS = re.compile(r"(\.(jsonl|ndjson|json|log|txt))?(\.gz|\.zst)?$")
 
@@ -37,14 +38,14 @@ _EXTENSIONS = re.compile(r"(\.(jsonl|ndjson|json|log|txt))?(\.gz|\.zst)?$")
 class Transcript:
     """After `read`: `facts`, the worn `marker`, `writes`, and the `damage` met, as line and cause."""
 
-    def __init__(self, path: str, zone: tzinfo | None, facts: Facts | None = None) -> None:
+    def __init__(self, path: str, zone: tzinfo | None, facts: Facts) -> None:
         self.path, self.zone = path, zone
-        self.facts = facts or _new_facts(path)
+        self.facts = facts
         self.marker: dict[str, str] | None = None
         self.writes: list[Write] = []
         self.damage: dict[int, str] = {}
         self._adapter = harnesses.by_name(self.facts, path, zone)
-        self._is_resumed = facts is not None
+        self._is_resumed = facts.is_head_settled
         self._first_record = b""
         self._first_damaged_line: int | None = None
         self._is_prompt_after_damage = False
@@ -126,25 +127,21 @@ class Transcript:
         for sentinel, position in quotes.items():
             if sentinel not in facts.quoted:
                 facts.quoted.append(sentinel)
-                facts.quoted_lines.append(block.first_line + content.count(b"\n", 0, position))
+                facts.quoted_lines.append(block.first_line + stringzilla.count(content, b"\n", 0, position))
 
         spans = {span for needle in adapter.needles for span in _lines_holding(content, needle)}
         counted, number = 0, block.first_line
         for start, end in sorted(spans):
-            number, counted = number + content.count(b"\n", counted, start), start
+            number, counted = number + stringzilla.count(content, b"\n", counted, start), start
             for record in self._records(number, content[start:end]):
                 for write in adapter.read_body(record, number):
                     facts.are_writes_readable &= write.path is None or (write.ts is not None and write.path[0] in "/~")
                     self.writes.append(write)
 
     def _note_last_event(self, content: bytes) -> None:
-        line = content[content.rfind(b"\n", 0, -1) + 1 :]
-        if self._adapter and b"imestamp" in line:
-            try:
-                moment = parse_micros(_OBJECT.decode(line).get("timestamp"), self.zone)
-            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-                return
-            self.facts.last_event_at = moment or self.facts.last_event_at
+        start = stringzilla.rfind(content, b'"timestamp"', max(0, len(content) - _LAST_EVENT_BYTES))
+        if start >= 0 and (found := _TIMESTAMP.match(content, start)):
+            self.facts.last_event_at = parse_micros(found[1].decode(), self.zone) or self.facts.last_event_at
 
     def _classify(self, reader: Reader) -> None:
         facts, adapter = self.facts, self._adapter
@@ -183,14 +180,10 @@ class Transcript:
         return "headless" if adapter.is_headless else "handoff" if adapter.is_handoff else None
 
 
-@lru_cache(maxsize=64)
-def _real_folder(folder: str, inode: int) -> str:
-    return os.path.realpath(folder)
-
-
-def _new_facts(path: str) -> Facts:
-    folder, name = os.path.split(os.path.realpath(path) if os.path.islink(path) else path)
-    folder = _real_folder(folder, os.stat(folder or ".").st_ino)
+def new_facts(path: str, real_folder: Callable[[str], str] = os.path.realpath) -> Facts:
+    """Where the file really is, whatever links lead to it."""
+    folder, _, name = (os.path.realpath(path) if os.path.islink(path) else path).rpartition("/")
+    folder = real_folder(folder or "/")
     if name in FOLDER_LOGS:
         stem = os.path.basename(folder)
     else:

@@ -4,7 +4,7 @@ CREATE SCHEMA audit;
 CREATE VIEW audit.sweeps AS
 SELECT ts, day, cohort, standing, reason AS missing_reason, verdict, refused_paths, sweep_id, label, run_id, producer,
        backend, mode, repo, session_start, start_source, start_owner, paths, f.path AS file, line
-FROM main.judged JOIN main.log_files f USING (file_id) WHERE standing <> 'duplicate';
+FROM main.judged JOIN main.sweep_files f USING (file_id) WHERE standing <> 'duplicate';
 
 CREATE VIEW audit.ledger AS
 SELECT DISTINCT ON (digest) event, ts, label, run_id, producer, backend, f.path AS file, line
@@ -22,7 +22,7 @@ LEFT JOIN main.transcripts t ON t.file_id = b.file_id LEFT JOIN main.log_files f
 
 CREATE VIEW audit.transcripts AS
 SELECT path, is_present, harness, native_id, parent_id, lane, reason, began_at, first_user_line, sentinel,
-       marker_label AS label, len(quoted) > 0 AS has_marker_token, are_writes_readable
+       marker_label AS label, has_token AS has_marker_token, are_writes_readable
 FROM main.transcripts ANTI JOIN main.aliases USING (file_id) WHERE is_transcript;
 
 CREATE VIEW audit.writes AS

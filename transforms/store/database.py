@@ -53,6 +53,8 @@ class Database:
         }
         database = cls(duckdb.connect(config=options))
         database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true")
+        # Each join hashes its right side, as written. Left to guess, DuckDB may hash every sweep instead.
+        database.execute("SET GLOBAL disabled_optimizers = 'build_side_probe_side,join_order'")
         database.define(
             home=os.path.expanduser("~"),
             base_dir=settings.base_dir,
@@ -76,6 +78,7 @@ class Database:
         )
         self.run("store/starts")
         self.run("store/damage")
+        self.execute("CREATE OR REPLACE TABLE writers AS FROM stored_writers LIMIT 0")
 
     def branch(self) -> "Database":
         """The same tables, for use from another thread."""

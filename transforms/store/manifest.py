@@ -48,6 +48,9 @@ class Manifest(msgspec.Struct):
     cache_generation: int = 0
     retired: dict[str, int] = {}  # files that left the tables, and the generation in which they did
 
+    def has_rows(self, table: str) -> bool:
+        return any(part.rows for part in self.tables[table])
+
     @property
     def parts(self) -> list[Part]:
         return [part for parts in self.tables.values() for part in parts]

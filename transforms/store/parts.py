@@ -20,6 +20,8 @@ _REPETITIVE = {
     "disposition", "origin", "folder", "cwd", "generation", "day", "piece", "reading", "cohort", "standing",
 }  # fmt: skip
 _PER_SESSION = {"file_id", "label", "run_id", "start_owner", "session_start"}
+# The other tables are small, and are read whole every hour.
+_BULKY = ("sweeps", "writes", "rejects")
 _PRUNED_BY = ["file_id", "generation", "day", "ts"]
 
 
@@ -63,6 +65,8 @@ class PartWriter:
             self.schema,
             use_dictionary=sorted(_REPETITIVE | _PER_SESSION if self.table == "sweeps" else _REPETITIVE),
             write_statistics=_PRUNED_BY,
+            store_schema=False,
+            compression="snappy" if self.table in _BULKY else "none",
             write_page_checksum=True,  # lets a repair tell which row groups of a damaged file are sound
         )
         return self._writer
@@ -87,8 +91,8 @@ def write_parts(root: Path, table: str, pieces: Iterable[pa.Table]) -> list[Part
     return writer.finish(even_if_empty=True)
 
 
-def row_groups(root: Path, parts: Iterable[Part]) -> Iterable[pa.Table]:
+def row_groups(root: Path, table: str, parts: Iterable[Part]) -> Iterable[pa.Table]:
     for part in parts:
         with pq.ParquetFile(root / part.file) as file:
             for index in range(file.num_row_groups):
-                yield file.read_row_group(index)
+                yield file.read_row_group(index).cast(SCHEMAS[table])

@@ -6,13 +6,17 @@ from typing import Any
 
 import pyarrow as pa
 
-TEXT, INT, HASH, BOOL, DAY = pa.string(), pa.int64(), pa.uint64(), pa.bool_(), pa.date32()
+# Views are how Polars holds text, so rows pass to and from it uncopied. In Parquet they are plain strings.
+TEXT, INT, HASH, BOOL, DAY = pa.string_view(), pa.int64(), pa.uint64(), pa.bool_(), pa.date32()
 TIME = pa.timestamp("us", "UTC")
-TEXTS = pa.list_(TEXT)
+# PyArrow cannot write a view that is inside a list.
+TEXTS = pa.large_list(pa.large_string())
 
 _PLACE = {"file_id": INT, "line": INT, "piece": INT}
 _LINE = _PLACE | {"digest": HASH, "generation": INT}
-SWEEP_PATH = pa.struct({"path": TEXT, "mtime": TIME, "is_undated": BOOL, "is_adopted": BOOL, "is_deleted": BOOL})
+SWEEP_PATH = pa.struct(
+    {"path": pa.large_string(), "mtime": TIME, "is_undated": BOOL, "is_adopted": BOOL, "is_deleted": BOOL}
+)
 
 _COLUMNS: dict[str, dict[str, Any]] = {
     "files": {
@@ -23,7 +27,7 @@ _COLUMNS: dict[str, dict[str, Any]] = {
     "sweeps": _LINE | {
         "ts": TIME, "day": DAY, "sweep_id": TEXT, "label": TEXT, "run_id": TEXT, "producer": TEXT, "backend": TEXT,
         "mode": TEXT, "repo": TEXT, "session_start": TIME, "start_source": TEXT, "start_owner": TEXT,
-        "verdict": TEXT, "paths": pa.list_(SWEEP_PATH),
+        "verdict": TEXT, "paths": pa.large_list(SWEEP_PATH),
     },
     "ledger": _LINE | {
         "event": TEXT, "ts": TIME, "label": TEXT, "run_id": TEXT, "producer": TEXT, "backend": TEXT,
@@ -41,7 +45,7 @@ _COLUMNS: dict[str, dict[str, Any]] = {
         "file_id": INT, "is_transcript": BOOL, "folder": TEXT, "stem": TEXT, "harness": TEXT, "native_id": TEXT,
         "parent_id": TEXT, "cwd": TEXT, "lane": TEXT, "reason": TEXT, "began_at": TIME, "last_event_at": TIME,
         "first_user_line": INT, "sentinel": TEXT, "marker_label": TEXT, "marker_run_id": TEXT, "quoted": TEXTS,
-        "quoted_lines": pa.list_(INT), "has_conversation": BOOL, "is_head_settled": BOOL, "has_writes": BOOL,
+        "quoted_lines": pa.large_list(INT), "has_conversation": BOOL, "is_head_settled": BOOL, "has_writes": BOOL,
         "are_writes_readable": BOOL, "opening": HASH, "content": TEXT,
     },
     "writes": {"file_id": INT, "line": INT, "call_id": TEXT, "path": TEXT, "ts": TIME, "has_failed": BOOL},
@@ -77,5 +81,6 @@ SCHEMAS = {table: pa.schema(columns) for table, columns in _COLUMNS.items()}
 def table_of(name: str, rows: Sequence[object]) -> pa.Table:
     """Builds a table from objects that have its columns as attributes."""
     schema = SCHEMAS[name]
-    columns = [pa.array(list(map(attrgetter(column.name), rows)), column.type) for column in schema]
+    values = zip(*map(attrgetter(*schema.names), rows), strict=True) if rows else [()] * len(schema)
+    columns = [pa.array(each, column.type) for each, column in zip(values, schema, strict=True)]
     return pa.Table.from_arrays(columns, schema=schema)

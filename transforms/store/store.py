@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ...config.disk import make_private_folder, sync
 from .manifest import Manifest, Part, read_manifest, reading, write_manifest
-from .parts import FULL_PART_ROWS, row_groups, write_parts
+from .parts import FULL_PART_ROWS, ROW_GROUP_ROWS, row_groups, write_parts
 from .schemas import SCHEMAS
 
 MAX_SMALL_PARTS = 6
@@ -51,6 +51,10 @@ class Store:
     def append(self, table: str, parts: list[Part]) -> None:
         self.manifest.tables[table] = self.manifest.tables[table] + parts
 
+    def add(self, table: str, rows: pl.DataFrame | pa.Table) -> None:
+        if len(rows):
+            self.append(table, write_parts(self.root, table, [conform(table, rows)]))
+
     def replace(self, table: str, rows: pl.DataFrame | pa.Table) -> None:
         self.manifest.tables[table] = write_parts(self.root, table, [conform(table, rows)])
 
@@ -58,16 +62,18 @@ class Store:
         """Drops the rows that agree with `places` in all of its columns, rewriting only the files that hold some."""
         if places.is_empty():
             return
-        kept = []
-        for part in self.manifest.tables[table]:
-            hits = self.scan(table, [part]).select(places.columns).join(places.lazy(), on=places.columns, how="semi")
-            doomed = hits.collect()
+        kept, parts = [], self.manifest.tables[table]
+        keys = (self.scan(table, [part]).select(places.columns) for part in parts)
+        hits = pl.collect_all([each.join(places.lazy(), on=places.columns, how="semi") for each in keys])
+        for part, doomed in zip(parts, hits, strict=True):
             if doomed.is_empty():
                 kept.append(part)
             elif doomed.height < part.rows:
-                groups = (pl.DataFrame(group) for group in row_groups(self.root, [part]))
-                rest = (group.join(doomed, on=places.columns, how="anti", maintain_order="left") for group in groups)
-                kept += write_parts(self.root, table, (conform(table, each) for each in rest))
+                rest = self.scan(table, [part]).join(
+                    doomed.lazy(), on=places.columns, how="anti", maintain_order="left"
+                )
+                pieces = rest.collect_batches(chunk_size=2 * ROW_GROUP_ROWS)
+                kept += write_parts(self.root, table, (conform(table, each) for each in pieces))
         self.manifest.tables[table] = kept or write_parts(self.root, table, [])
 
     def commit(self) -> None:
@@ -104,12 +110,12 @@ class Store:
         while count < len(small) and small[count].rows <= 2 * sum(part.rows for part in small[:count]):
             count += 1
         chosen = set(small[:count])
-        merged = write_parts(self.root, table, row_groups(self.root, (part for part in parts if part in chosen)))
+        merged = write_parts(self.root, table, row_groups(self.root, table, (part for part in parts if part in chosen)))
         self.manifest.tables[table] = [part for part in parts if part not in chosen] + merged
 
 
 def conform(table: str, rows: pl.DataFrame | pa.Table) -> pa.Table:
     schema = SCHEMAS[table]
     if isinstance(rows, pl.DataFrame):
-        rows = rows.select(schema.names).to_arrow()
-    return rows.cast(schema)
+        rows = rows.select(schema.names).to_arrow(compat_level=pl.CompatLevel.newest())
+    return rows if rows.schema == schema else rows.cast(schema)

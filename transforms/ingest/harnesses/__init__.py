@@ -12,7 +12,7 @@ from .grok_build import GrokBuild
 from .pi import Pi
 
 ADAPTERS: dict[str, type[Adapter]] = {
-    adapter.name: adapter for adapter in (Codex, Pi, Copilot, GrokBuild, Gemini, ClaudeCode, Gptme)
+    adapter.name: adapter for adapter in (ClaudeCode, Codex, Pi, Copilot, GrokBuild, Gemini, Gptme)
 }
 
 

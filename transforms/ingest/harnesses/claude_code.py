@@ -26,7 +26,7 @@ class ClaudeCode(Adapter):
     @staticmethod
     def recognises(record: Record, kind: str | None) -> bool:
         if "sessionId" in record:
-            return kind is not None
+            return kind not in (None, "end")  # that is the last event of Grok's stream
         if kind in _BOOKKEEPING:
             return _BOOKKEEPING[kind] in record
         return kind in _STREAM_KINDS and ("session_id" in record or "parentUuid" in record)
