@@ -30,11 +30,17 @@ SELECT session_no, file_id, false, bool_or(is_moved) FROM (
 GROUP BY session_no, file_id;
 
 CREATE OR REPLACE TABLE tried AS
-WITH pairs AS (
-    SELECT *, session_no AS identity_no FROM candidates
+WITH of_children AS MATERIALIZED (SELECT c.*, parent_no FROM candidates c JOIN kin ON child_no = session_no WHERE is_recorded),
+pairs AS (
+    SELECT *, session_no AS identity_no, file_id AS examined_id FROM candidates
+    -- A declared child may be recorded on its parent's transcript, or on the file of a subagent of that transcript.
     UNION ALL
-    -- A declared child may be recorded on its parent's transcript, or on a subagent file that carries the parent's id.
-    SELECT c.*, parent_no FROM candidates c JOIN kin ON child_no = session_no WHERE is_recorded
+    SELECT *, file_id FROM of_children
+    UNION ALL
+    SELECT c.* EXCLUDE (parent_id), parent.file_id
+    FROM (FROM transcripts WHERE lane <> 'child') parent
+    JOIN (SELECT c.*, lower(parent_id) AS parent_id FROM transcripts JOIN of_children c USING (file_id)) c
+      ON parent.native_id = c.parent_id
 ),
 reused AS (
     SELECT DISTINCT identity_no, s.file_id, true AS is_label_reused
@@ -51,7 +57,7 @@ reused AS (
 ),
 tested AS (
     SELECT p.session_no, p.file_id, p.is_recorded, p.identity_no <> p.session_no AS is_via_parent,
-           t.is_present, t.began_at, t.modified_at,
+           p.is_recorded OR t.is_present AS is_present, t.began_at, t.modified_at,
            -- A subagent or fork carries its parent's marker and id, and never competes for them.
            t.lane <> 'child' OR is_via_parent AS may_compete,
            coalesce(t.sentinel <> s.sentinel, false) AS is_vetoed,
@@ -85,7 +91,7 @@ tested AS (
            p.is_moved AND NOT s.is_testable AS is_same_file
     FROM sessions s
     JOIN pairs p ON s.session_no = p.identity_no
-    JOIN transcripts t USING (file_id)
-    LEFT JOIN reused USING (identity_no, file_id)
+    JOIN transcripts t ON t.file_id = p.examined_id
+    LEFT JOIN reused ON reused.identity_no = p.identity_no AND reused.file_id = p.file_id
 )
 SELECT * EXCLUDE (may_compete, is_reused, is_same_file) FROM tested WHERE is_recorded OR proof IS NOT NULL OR is_same_file;

@@ -15,17 +15,18 @@ own_sessions AS MATERIALIZED (
 ),
 claims AS (
     SELECT l.file_id, unnest([t.native_id, l.parent_id, t.marker_run_id, launched.run_id]) AS run_id,
-           t.marker_label AS label, t.began_at, t.marker_run_id IS NOT NULL AS is_known
+           t.marker_label AS label, t.began_at, t.marker_run_id IS NOT NULL AS is_known, false AS is_session
     FROM lineage l JOIN transcripts t ON t.file_id = l.ancestor_id LEFT JOIN starts launched USING (sentinel)
     UNION ALL
-    SELECT o.file_id, unnest([CASE WHEN strlen(session_id) > 4 THEN session_id END, cc_uuid]), label, started_at, false
+    SELECT o.file_id, unnest([CASE WHEN strlen(session_id) > 4 THEN session_id END, cc_uuid]), label, started_at,
+           false, unnest([true, false])
     FROM (FROM own_sessions UNION ALL SELECT file_id, parent_no FROM own_sessions JOIN kin ON child_no = session_no) o
     JOIN sessions USING (session_no)
 ),
 gathered AS (
     SELECT c.file_id, list_sort(list_distinct(list(c.run_id))) AS run_ids, list_sort(list_distinct(list(c.label))) AS labels,
            min(c.began_at) AS began_at, bool_or(is_known OR st.run_id IS NOT NULL) AS has_known_run,
-           min(st.run_id) AS run_id, min(st.label) AS label
+           coalesce(min(st.run_id), min(c.run_id) FILTER (c.is_session)) AS run_id, min(st.label) AS label
     FROM claims c LEFT JOIN starts st USING (run_id)
     GROUP BY c.file_id
 )

@@ -64,6 +64,8 @@ class LogIngest:
             # A file that is still being compressed looks cut off too.
             disposition = UNFINISHED if reader.is_packed and "cut off" in reader.fault else UNREADABLE
             self._add_provisional(state, reader.fault.encode(), reader.fault, disposition)
+        elif reader.tail.startswith(b"[") and reader.tail.endswith(b"]"):
+            self._add_provisional(state, reader.tail, "a JSON array, where one object a line belongs", UNREADABLE)
         elif reader.tail:
             self._add_provisional(state, reader.tail, "the last line was never finished", UNFINISHED)
 

@@ -104,7 +104,7 @@ class Database:
     def run(self, name: str) -> None:
         self.execute(stage(name))
 
-    def rows(self, name: str, **parameters: object) -> list[Row]:
+    def rows(self, name: str, /, **parameters: object) -> list[Row]:
         return self.query(stage(name), **parameters)
 
     def query(self, sql: str, **parameters: object) -> list[Row]:

@@ -1,0 +1,147 @@
+"""Real Prefect servers, and a real Dask cluster, all on loopback."""
+
+import json
+import os
+import signal
+import sqlite3
+import subprocess
+from contextlib import contextmanager
+
+import httpx
+import psutil
+import pytest
+from distributed import LocalCluster
+from session_audit.flows.prefect_server import is_answering
+from support import COMMAND, DAY, T0, Site, cli, cohort, figures, findings, iso, processes_with_home, wait_for
+
+
+def history(site):
+    path = site.data / "history.jsonl"
+    return [json.loads(line) for line in path.read_text().splitlines()] if path.exists() else []
+
+
+@contextmanager
+def serving(site):
+    process = subprocess.Popen([*COMMAND, "serve", "--config", site.config], stdout=subprocess.PIPE, text=True)
+    try:
+        origin = process.stdout.readline().split()[3]
+        yield process, origin, tuple((site.data / "prefect/standing/secret").read_text().split(":"))
+    finally:
+        process.terminate()
+        process.communicate()
+
+
+def test_the_demo_runs_through_prefect_and_leaves_nothing_behind(scratch_home):
+    (scratch_home / ".env").write_text("PREFECT_API_URL=http://127.0.0.1:9/api\n")
+    report = json.loads(cli("demo", "--json", env=os.environ | {"PREFECT_API_URL": "http://127.0.0.1:9/api"}).stdout)
+    wait_for(lambda: not processes_with_home(scratch_home), 2)
+    assert [(each["decision"], round(each["coverage"], 3)) for each in report["cohorts"]] == [
+        ("accept", 1),
+        ("inconclusive", 0.808),
+    ]
+    assert (len(findings(report, "sentinel_mismatch")), len(findings(report, "orphan_run")), len(findings(report))) == (
+        7,
+        3,
+        10,
+    )
+    assert (
+        report["interactive_quoting_marker"],
+        report["reused_labels"],
+        report["cohorts"][0]["missed_collisions"],
+    ) == (6, 45, 2)
+    with sqlite3.connect(scratch_home / "session-audit-demo/audit/prefect/temporary/prefect.db") as database:
+        assert database.execute("SELECT state_type FROM flow_run").fetchall() == [("COMPLETED",)]
+        assert "accept" in database.execute("SELECT data FROM artifact").fetchone()[0]
+    assert not (scratch_home / ".prefect").exists()
+    cli("demo", scratch_home, exits=2)
+
+
+def test_serve(site, inbox, scratch_home):
+    site.configure(inbox.config + "[schedule]\ninterval_seconds = 6")
+    site.wrapper_run()
+    site.sweep()
+    with serving(site) as (process, origin, secret):
+        wait_for(lambda: len(history(site)) >= 2)
+        listening = [
+            each
+            for child in processes_with_home(scratch_home)
+            for each in child.net_connections()
+            if each.status == "LISTEN"
+        ]
+        assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
+        backfill = f"{origin}/api/deployments/name/session-audit-backfill/backfill"
+        assert httpx.get(backfill).status_code == 401
+        for headers in ({"Origin": "http://other.example"}, {"Host": "other.example"}):
+            assert httpx.get(backfill, auth=secret, headers=headers).status_code == 403
+        site.call("serve", exits=2)
+
+        site.record("a000", None)
+        deployment = httpx.get(backfill, auth=secret).json()["id"]
+        window = {"parameters": {"since": "2026-03-01", "until": "2026-03-07"}}
+        httpx.post(
+            f"{origin}/api/deployments/{deployment}/create_flow_run", auth=secret, json=window
+        ).raise_for_status()
+        wait_for(lambda: [run["status"] for run in history(site) if run["mode"] == "run"].count("alert") >= 2)
+        wait_for(
+            lambda: any(run["mode"] == "backfill" and run["until"] == "2026-03-08T00:00:00Z" for run in history(site))
+        )
+        tasks = httpx.post(f"{origin}/api/task_runs/filter", auth=secret, json={}).json()
+        assert {"ingest", "measure_cohorts", "audit_identity", "publish"} <= {
+            task["name"].partition("-")[0] for task in tasks
+        }
+        process.kill()
+    wait_for(lambda: not processes_with_home(scratch_home), 10)
+
+    site.configure(inbox.config + '[schedule]\ncron = "0 0 29 2 *"')
+    finished = sum(run["status"] == "alert" for run in history(site))
+    with serving(site) as (process, origin, secret):
+        wait_for(lambda: sum(run["status"] == "alert" for run in history(site)) > finished)
+        named = Site(site.root / "named")
+        named.configure(f'[prefect]\napi_url = "{origin}/api"\nauth_string = "${{AUTH}}"')
+        named.sweep()
+        report = named.ask(
+            "backfill", "--since", "2026-03-01", "--until", "2026-03-07", env=os.environ | {"AUTH": ":".join(secret)}
+        )
+        assert cohort(report)["producer_rows"] == 1
+        assert not list(named.data.rglob("prefect.db"))
+        process.send_signal(signal.SIGINT)
+        assert process.wait() == 0
+    wait_for(lambda: not processes_with_home(scratch_home), 2)
+    assert not is_answering(f"{origin}/api", 1)
+    assert sum(run["status"] == "alert" for run in history(site)) == finished + 1  # once, for all the ticks it missed
+    assert ["1 new unlinked_session" in message for message in inbox.messages] == [True]
+
+
+@pytest.mark.parametrize("number", [signal.SIGTERM, signal.SIGKILL])
+def test_a_stopped_run_takes_its_server_with_it(site, scratch_home, number):
+    run = subprocess.Popen([*COMMAND, "run", "--config", site.config])
+    wait_for(lambda: psutil.Process(run.pid).children())
+    run.send_signal(number)
+    assert run.wait() != 0
+    wait_for(lambda: not processes_with_home(scratch_home), 10)
+
+
+def test_dask_gives_the_same_figures_though_a_worker_is_killed(site):
+    site.healthy_cohort(60_000, refusals=900)
+    for index in range(50):
+        site.wrapper_run(f"{index:04x}")
+    until = T0 + 900 * DAY
+    clean = figures(site.run_cold(until))
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": None,
+        "n_workers": 2,
+        "threads_per_worker": 1,
+        "processes": True,
+    }
+    with LocalCluster(**options, local_directory=str(site.root / "dask")) as cluster:
+        site.configure(f'[ingest]\ndask_scheduler = "{cluster.scheduler_address}"')
+        run = subprocess.Popen(
+            [*COMMAND, "run", "--json", "--until", iso(until), "--config", site.config], stdout=subprocess.PIPE
+        )
+        workers = [psutil.Process(nanny.pid) for nanny in cluster.workers.values()]
+        reading = wait_for(
+            lambda: [each for each in workers if str(site.sweeps) in [file.path for file in each.open_files()]]
+        )
+        reading[0].kill()
+        assert figures(json.loads(run.communicate()[0])) == clean

@@ -1,0 +1,87 @@
+"""Who wrote each swept path."""
+
+import shutil
+
+from support import DAY, HOUR, MINUTE, T0, cohort, figures, jsonl
+
+BEFORE, DURING = T0 - HOUR, T0 + 10 * MINUTE
+
+
+def written_by(report):
+    return {
+        each["path"]: max(each["written_by"], key=each["written_by"].get) for each in cohort(report)["refused_paths"]
+    }
+
+
+def test_a_refusal_is_backed_doubted_or_unexplained(site):
+    failing = [site.write_call("/repo/failed.md", BEFORE, "call"), site.tool_result("no", call="call", is_error=True)]
+    calls = [
+        site.write_call("/repo/other.md", BEFORE - 2 * MINUTE),
+        site.write_call("/repo/late.md", BEFORE + 3 * MINUTE),
+    ]
+    other, _ = site.wrapper_run("ab12", BEFORE - HOUR, *calls, *failing, site.write_call("/else/far.md", BEFORE))
+    own, path = site.wrapper_run("ab12", T0, site.write_call("/repo/own.md", T0))
+    site.claude("Help", site.write_call("/repo/child.md", T0), native_id=path.stem, name="agent-1", isSidechain=True)
+    for name, mtime in {
+        "other": BEFORE,
+        "late": BEFORE,
+        "failed": BEFORE,
+        "far": BEFORE,
+        "own": T0,
+        "child": T0,
+    }.items():
+        site.sweep(verdict="refuse", path=f"{name}.md", mtime=mtime, repo="/repo/", run_id=own["session_id"])
+    report = site.run()
+    assert written_by(report) == {
+        "other.md": "other", "own.md": "self", "child.md": "self", "late.md": "unknown", "failed.md": "unknown", "far.md": "unknown",
+    }  # fmt: skip
+    assert [run for each in cohort(report)["refused_paths"] for run in each["other_runs"]] == [
+        f"ab12 {other['session_id']}"
+    ]
+
+
+def test_missed_collisions_count_sweeps_and_change_no_decision(site):
+    until = site.healthy_cohort()
+    calls = [site.write_call(f"/repo/{name}", DURING) for name in ("a", "b", "both", "adopted")]
+    _, path = site.wrapper_run("cd34", T0, *calls, *calls)
+    shutil.copy(path, path.with_name("resumed.jsonl"))
+    site.wrapper_run("ab12", T0, site.write_call("/repo/both", DURING))
+    for names in (["a", "b"], ["both"], ["adopted"]):
+        site.sweep(
+            repo="/repo", paths=[{"path": name, "mtime": DURING, "adopted": name == "adopted"} for name in names]
+        )
+    result = cohort(site.run(until))
+    assert (result["missed_collisions"], result["decision"]) == (1, "accept")
+    assert [(each["path"], each["written_by"][:4], each["line"]) for each in result["collisions"]] == [
+        ("a", "cd34", 301),
+        ("b", "cd34", 301),
+    ]
+    for name in ("a", "/repo/a"):
+        assert [each["event"] for each in site.ask("explain", name)["history"]] == ["write", "sweep"]
+    assert "write by cd34" in site.call("explain", "a").stdout
+
+
+def test_later_evidence_changes_the_author_of_a_cached_day(site):
+    site.configure('[remap]\n"/container" = "/repo"')
+    until, run_id = site.healthy_cohort(), site.uuid()
+    site.sweep(verdict="refuse", mtime=T0, repo="/repo", run_id=run_id)
+    path = site.claude("Hello")
+    steps = [
+        ("unknown", lambda: None),
+        ("other", lambda: site.append(path, jsonl(site.write_call("/container/notes/a.md", T0, "call")))),
+        ("self", lambda: site.record(None, path, session_id=run_id, cc_session_uuid=path.stem)),
+        ("unknown", lambda: site.append(path, jsonl(site.tool_result("no", call="call", is_error=True)))),
+    ]
+    for author, step in steps:
+        step()
+        report = site.run(until)
+        assert written_by(report) == {"notes/a.md": author}
+    assert figures(report) == figures(site.run_cold(until))
+
+
+def test_sessions_whose_writes_cannot_be_read_are_counted(site):
+    site.wrapper_run()
+    site.record("a000", None)
+    copilot = site.append("transcripts/c.jsonl", jsonl({"type": "session.start", "data": {"sessionId": "0badc0de"}}))
+    site.record(None, copilot, session_id="0badc0de")
+    assert site.run(T0 + DAY)["sessions_with_unreadable_writes"] == 2
