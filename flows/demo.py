@@ -132,7 +132,8 @@ class _Fleet:
             path = self.folder / name
             path.parent.mkdir(exist_ok=True)
             path.write_text("".join(json.dumps(row, default=times.iso) + "\n" for row in content), encoding="utf-8")
-            os.utime(path, (self.last_written[name].timestamp(),) * 2)
+            written = self.last_written[name].timestamp()
+            os.utime(path, (written, written))
 
     def _wrapper_run(self, label: str, run_id: str | None, born: datetime, write: tuple[str, datetime]) -> None:
         sentinel = self._uuid()

@@ -29,7 +29,7 @@ results: ContextVar["list[Published]"] = ContextVar("results")
 
 _PASSING_FAULTS = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.EAGAIN, errno.EMFILE)
 
-read_files = task(run_job, name="read_files", cache_policy=NO_CACHE, persist_result=False)
+read_files = task(name="read_files", cache_policy=NO_CACHE, persist_result=False)(run_job)
 
 
 @flow(name="session-audit-run", persist_result=False)

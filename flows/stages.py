@@ -84,7 +84,7 @@ class Stages:
 
     def export_evidence(self) -> None:
         self.draft = shelf.new_draft(self.layout)
-        self.evidence = export_rows(self.database, self.draft)
+        self.evidence = export_rows(self.database, self.draft, self.layout.latest)
 
     def audit_identity(self) -> None:
         self.audit.finish_identity()

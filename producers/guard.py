@@ -72,10 +72,11 @@ def _identify(row: Sweep, session: Session) -> None:
 
 def _judge(row: Sweep, session: Session, checkout: Checkout, layout: Layout, names: list[str]) -> list[str]:
     start, adopted, refused = session.own_start, adopted_paths(layout, session, checkout.root), []
+    row.paths = paths = []
     for change in checkout.named(names) if names else checkout.staged():
         changed_at, dated_by = checkout.changed_at(change)
         is_adopted = change.path in adopted
-        row.paths.append(
+        paths.append(
             SweepPath(storable(change.path), iso_of(changed_at), is_adopted, change.is_deleted or None, dated_by)
         )
         if start is not None and not is_adopted and (changed_at is None or changed_at <= start):

@@ -105,7 +105,7 @@ def daily(cohort: Cohort, report: Report) -> Daily:
         (each.policy.since or (None if report.since else each.first_sweep), each.name) for each in report.cohorts
     )
     marks = [
-        (100 * ((at.date() - first).days + at.hour / 24) / span, name)
+        (100 * (at.date() - first).days / span, name)
         for at, name in deployed
         if at and first <= at.date() <= last and name != "unmarked"
     ]

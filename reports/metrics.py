@@ -32,17 +32,27 @@ def _of_report(report: Report) -> dict[str, tuple[str, _Samples]]:
     open_findings = Counter(finding.severity for finding in report.findings if finding.state == "open")
     decisions = ("accept", "reject", "inconclusive")
     return {
-        "last_success_timestamp_seconds": ("When the last successful run finished.", [({}, report.generated_at.timestamp())]),
+        "last_success_timestamp_seconds": (
+            "When the last successful run finished.",
+            [({}, report.generated_at.timestamp())],
+        ),
         "coverage_ratio": ("Share of producer rows with a verdict.", by_cohort("coverage")),
         "would_refuse_ratio": ("Share of verdicts that refuse. Read it with coverage.", by_cohort("rate")),
         "producer_rows": ("Sweeps in the cohort.", by_cohort("producer_rows")),
         "decision": (
             "1 for the cohort's decision.",
-            [({"cohort": cohort.name, "decision": each}, cohort.decision == each) for cohort in report.cohorts for each in decisions],
+            [
+                ({"cohort": cohort.name, "decision": each}, cohort.decision == each)
+                for cohort in report.cohorts
+                for each in decisions
+            ],
         ),
-        "status": ("1 for the identity status.", [({"status": each}, report.status == each) for each in ("ok", "alert", "no_data")]),
+        "status": (
+            "1 for the identity status.",
+            [({"status": each}, report.status == each) for each in ("ok", "alert", "no_data")],
+        ),
         "open_findings": ("Open findings.", [({"severity": each}, open_findings[each]) for each in ("alert", "info")]),
-    }  # fmt: skip
+    }
 
 
 def _labels(labels: dict[str, str]) -> str:

@@ -8,9 +8,14 @@ from ..config.times import iso
 from ..transforms.result import Cohort, Report
 from ..transforms.wording import counted, percent
 
-ANSWERS = {"accept": "Yes, enforce", "reject": "No, do not enforce", "inconclusive": "Not yet"}
 # The order in which failed checks are worth attending to: waiting is pointless while an earlier one stands.
 _URGENCY = ("marker", "false_alarms", "coverage", "readable", "callers", "fresh", "sample", "rate", "review")
+
+
+def answer(cohort: Cohort) -> str:
+    if cohort.decision != "inconclusive":
+        return "Yes, enforce" if cohort.decision == "accept" else "No, do not enforce"
+    return "Not on this evidence" if cohort.missing_verdict_rows or "marker" in cohort.failed_checks else "Not yet"
 
 
 def rate_sentence(cohort: Cohort) -> str:
@@ -21,7 +26,8 @@ def rate_sentence(cohort: Cohort) -> str:
     if not cohort.missing_verdict_rows:
         return f"{percent(cohort.rate)} would be refused, with a verdict on 100% of sweeps."
     low, high = map(percent, cohort.bounds)
-    return f"Would refuse {percent(cohort.rate)} among the {percent(cohort.coverage)} we could classify; between {low} and {high} overall."
+    among = f"{percent(cohort.rate)} among the {percent(cohort.coverage)} we could classify"
+    return f"Would refuse {among}; between {low} and {high} overall."
 
 
 def next_step(cohort: Cohort) -> str:

@@ -40,8 +40,8 @@ def staleness(report: Report, settings: Settings, now: datetime) -> str | None:
     if age < -_CLOCK_SKEW:
         return f"The last successful run is dated {moment(report.generated_at)}, in the future, so its age is unknown."
     if age > timedelta(hours=limit):
-        hours = age.total_seconds() / 3600
-        return f"Stale: the last successful run finished {duration(hours)} ago (limit: {limit:g} hours). Has the audit stopped?"
+        ago = duration(age.total_seconds() / 3600)
+        return f"Stale: the last successful run finished {ago} ago (limit: {limit:g} hours). Has the audit stopped?"
     return None
 
 

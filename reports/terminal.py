@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 from ..transforms.result import Cohort, Finding, Report
 from ..transforms.wording import counted, moment, percent
-from .phrases import ANSWERS, identity_sentence, next_step, rate_sentence
+from .phrases import answer, identity_sentence, next_step, rate_sentence
 
 if TYPE_CHECKING:
     from ..transforms.lookup.explain import Explanation
@@ -43,7 +43,7 @@ def summary(report: Report) -> list[str]:
 
 def gate(cohort: Cohort, report: Report) -> list[str]:
     lines = [
-        f"{cohort.name}: {cohort.decision} ({ANSWERS[cohort.decision].lower()}), on evidence until {moment(report.until)}",
+        f"{cohort.name}: {cohort.decision} ({answer(cohort).lower()}), on evidence until {moment(report.until)}",
         rate_sentence(cohort),
         f"{counted(cohort.producer_rows, 'producer row')}, {cohort.verdict_rows:,} with a verdict, "
         f"{cohort.missing_verdict_rows:,} missing one; {cohort.carried_over_rows:,} carried over",
@@ -92,9 +92,8 @@ def explanation(found: "Explanation") -> list[str]:
     lines = [f"{found.query}: {verdicts[found.verdict]}", found.rule]
     for run in found.candidates:
         lines += ["", f"label {run.label or 'none'}, run {run.run_id or run.sentinel or 'with no id'}"]
-        lines.append(
-            f"  {moment(run.started_at) if run.started_at else 'unknown start'} to {moment(run.ended_at) if run.ended_at else 'unknown end'}"
-        )
+        start, end = (moment(at) if at else "an unknown time" for at in (run.started_at, run.ended_at))
+        lines.append(f"  from {start} to {end}")
         how = (
             f" by {run.proof}{' (weak)' * (run.proof == 'label')}"
             if run.proof
@@ -126,8 +125,9 @@ def explanation(found: "Explanation") -> list[str]:
 def markdown(report: Report) -> str:
     """For Prefect's artifact. A cohort's name goes in with every punctuation mark escaped."""
     rows = [
-        f"| {_literal(each.name)} | {each.decision} | {each.producer_rows:,} | {each.verdict_rows:,} | {each.missing_verdict_rows:,} "
-        f"| {percent(each.coverage)} | {percent(each.rate)} | {', '.join(each.failed_checks)} |"
+        f"| {_literal(each.name)} | {each.decision} | {each.producer_rows:,} | {each.verdict_rows:,} "
+        f"| {each.missing_verdict_rows:,} | {percent(each.coverage)} | {percent(each.rate)} "
+        f"| {', '.join(each.failed_checks)} |"
         for each in report.cohorts
     ]
     header = "| Cohort | Decision | Producer rows | With a verdict | Missing | Coverage | Would refuse | Failing |"

@@ -195,7 +195,7 @@ class Source(Struct):
 
 
 class Change(Struct):
-    kind: Literal["decision", "status", "opened", "resolved", "paths"]
+    kind: str  # decision, paths, status, opened or resolved
     text: str
 
 

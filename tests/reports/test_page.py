@@ -134,7 +134,7 @@ def test_odd_names_stay_text_and_their_commands_work(site, scratch_home):
         assert page.locator("b, img").count() == 0
         assert page.locator("script").count() == 1
         assert {text.replace("\n", "\\n") for text in ODD} == set(page.locator(".queue tbody th").all_text_contents())
-        page.get_by_label("Commands record").select_option("false-alarm")
+        page.get_by_label("Record as").select_option("false-alarm")
         commands = page.locator(".queue tbody .command").all_text_contents()
         commands.append(page.locator("#findings + details .command").first.text_content())
         rows = page.locator("#cohort-1-days .command").text_content()

@@ -33,8 +33,13 @@ def test_a_refusal_is_backed_doubted_or_unexplained(site):
         site.sweep(verdict="refuse", path=f"{name}.md", mtime=mtime, repo="/repo/", run_id=own["session_id"])
     report = site.run()
     assert written_by(report) == {
-        "other.md": "other", "own.md": "self", "child.md": "self", "late.md": "unknown", "failed.md": "unknown", "far.md": "unknown",
-    }  # fmt: skip
+        "other.md": "other",
+        "own.md": "self",
+        "child.md": "self",
+        "late.md": "unknown",
+        "failed.md": "unknown",
+        "far.md": "unknown",
+    }
     assert [run for each in cohort(report)["refused_paths"] for run in each["other_runs"]] == [
         f"ab12 {other['session_id']}"
     ]

@@ -58,9 +58,17 @@ ANSWER = claude("Done.", "assistant")
 LANES = {
     "claude-code": [
         ([{"type": "summary", "leafUuid": "u"}] * 3000 + [claude(WORN)], "wrapper", 3001),
-        ([claude([{"type": "text", "text": "<ide_selection>x</ide_selection>"}, {"type": "text", "text": WORN}])], "wrapper", 1),
+        (
+            [claude([{"type": "text", "text": "<ide_selection>x</ide_selection>"}, {"type": "text", "text": WORN}])],
+            "wrapper",
+            1,
+        ),
         ([claude(WORN, isMeta=True), claude(WORN, isSidechain=True), claude("Hello"), claude(WORN)], "interactive", 3),
-        ([claude(f"<system-reminder>\n{WORN}</system-reminder>"), claude("<bash-input>ls"), claude("Hi")], "interactive", 3),
+        (
+            [claude(f"<system-reminder>\n{WORN}</system-reminder>"), claude("<bash-input>ls"), claude("Hi")],
+            "interactive",
+            3,
+        ),
         ([claude("<command-name>/model</command-name>"), claude("<local-command-stdout>"), claude(WORN)], "wrapper", 3),
         ([claude("<command-name>/goal</command-name>"), ANSWER, claude(WORN)], "interactive", 1),
         ([claude(WORN, isSidechain=True)], "child", None),
@@ -74,14 +82,46 @@ LANES = {
         ([b"junk\n", claude(WORN)], "wrapper", 2),
         ([claude("Hello \ud83d"), b'junk\n{"type":"user","x":"\xff"}\n'], "interactive", 1),
         ([claude(WORN + "\ud83d\u2028")], "wrapper", 1),
-        ([{"type": "system", "session_id": ID}, {"type": "user", "session_id": ID, "message": {"content": WORN}}], "no_prompt", None),
+        (
+            [{"type": "system", "session_id": ID}, {"type": "user", "session_id": ID, "message": {"content": WORN}}],
+            "no_prompt",
+            None,
+        ),
     ],
     "codex": [
-        ([CODEX, codex("response_item", **codex_item("Text of a new kind\n" + WORN)), *codex_turn("Hi")], "interactive", 3),
-        ([CODEX, codex("response_item", **codex_item("# AGENTS.md instructions" + "x" * 999_999)), *codex_turn(WORN)], "wrapper", 3),
-        ([CODEX, codex_turn(WORN)[0], codex("event_msg", type="item_completed", item={"type": "UserMessage", "content": [{"text": WORN}]})], "wrapper", 2),
-        ([{"id": ID, "timestamp": T0, "instructions": ""}, codex_item("<user_instructions>"), codex_item(WORN)], "wrapper", 3),
-        ([codex("session_meta", id=ID, forked_from_id=PARENT), codex("session_meta", id=PARENT), *codex_turn(WORN)], "child", 3),
+        (
+            [CODEX, codex("response_item", **codex_item("Text of a new kind\n" + WORN)), *codex_turn("Hi")],
+            "interactive",
+            3,
+        ),
+        (
+            [
+                CODEX,
+                codex("response_item", **codex_item("# AGENTS.md instructions" + "x" * 999_999)),
+                *codex_turn(WORN),
+            ],
+            "wrapper",
+            3,
+        ),
+        (
+            [
+                CODEX,
+                codex_turn(WORN)[0],
+                codex("event_msg", type="item_completed", item={"type": "UserMessage", "content": [{"text": WORN}]}),
+            ],
+            "wrapper",
+            2,
+        ),
+        (
+            [{"id": ID, "timestamp": T0, "instructions": ""}, codex_item("<user_instructions>"), codex_item(WORN)],
+            "wrapper",
+            3,
+        ),
+        (
+            [codex("session_meta", id=ID, forked_from_id=PARENT), codex("session_meta", id=PARENT), *codex_turn(WORN)],
+            "child",
+            3,
+        ),
         ([codex("session_meta", id=ID, source={"subagent": "review"})], "child", None),
         ([codex("session_meta", id=ID, source="exec"), *codex_turn("Hi")], "headless", 2),
         ([{"type": "thread.started", "thread_id": ID}], "no_prompt", None),
@@ -97,54 +137,121 @@ LANES = {
         ([PI, {"type": "agent_start"}, pi("user", "Hi") | {"type": "message_start"}], "headless", 3),
     ],
     "grok-build": [
-        ([grok("user_message_chunk", content={"text": "x"}, _meta={"hostTurn": True}),
-          *(grok("user_message_chunk", content={"text": part}) for part in (WORN[:20], WORN[20:]))], "wrapper", 2),
-        ([{"type": "thought", "data": WORN}, {"type": "end", "stopReason": "done", "sessionId": ID}], "no_prompt", None),
+        (
+            [
+                grok("user_message_chunk", content={"text": "x"}, _meta={"hostTurn": True}),
+                *(grok("user_message_chunk", content={"text": part}) for part in (WORN[:20], WORN[20:])),
+            ],
+            "wrapper",
+            2,
+        ),
+        (
+            [{"type": "thought", "data": WORN}, {"type": "end", "stopReason": "done", "sessionId": ID}],
+            "no_prompt",
+            None,
+        ),
     ],
     "copilot": [
-        ([COPILOT, {"type": "user.message", "agentId": "a", "data": {"content": WORN}},
-          {"type": "user.message", "data": {"content": "Hi", "transformedContent": WORN}}], "interactive", 3),
+        (
+            [
+                COPILOT,
+                {"type": "user.message", "agentId": "a", "data": {"content": WORN}},
+                {"type": "user.message", "data": {"content": "Hi", "transformedContent": WORN}},
+            ],
+            "interactive",
+            3,
+        ),
     ],
     "gemini": [
-        ([GEMINI, {"$set": {"sessionId": PARENT}}, {"type": "user", "content": "/help"}, {"type": "user", "content": [{"text": WORN}]}], "wrapper", 4),
+        (
+            [
+                GEMINI,
+                {"$set": {"sessionId": PARENT}},
+                {"type": "user", "content": "/help"},
+                {"type": "user", "content": [{"text": WORN}]},
+            ],
+            "wrapper",
+            4,
+        ),
         ([GEMINI | {"kind": "subagent"}, {"type": "user", "content": WORN}], "child", 2),
-        ([json.dumps(GEMINI | {"startTime": "", "messages": [{"type": "user", "content": WORN}]}, indent=2).encode()], "wrapper", 1),
+        (
+            [
+                json.dumps(
+                    GEMINI | {"startTime": "", "messages": [{"type": "user", "content": WORN}]}, indent=2
+                ).encode()
+            ],
+            "wrapper",
+            1,
+        ),
     ],
-}  # fmt: skip
+}
 
 PATCH = "*** Begin Patch\n*** Add File: a.md\n+x\n*** End Patch"
 # Each writes /repo/a.md at T0, and fails to write b.md.
 WRITES = {
     "claude-code": [
-        claude([{"type": "tool_use", "id": name, "name": tool, "input": {"file_path": f"/repo/{name}"}}
-                for name, tool in (("a.md", "Edit"), ("b.md", "Write"), ("c.md", "Read"))], "assistant"),
+        claude(
+            [
+                {"type": "tool_use", "id": name, "name": tool, "input": {"file_path": f"/repo/{name}"}}
+                for name, tool in (("a.md", "Edit"), ("b.md", "Write"), ("c.md", "Read"))
+            ],
+            "assistant",
+        ),
         claude([{"type": "tool_result", "tool_use_id": "b.md", "is_error": True}]),
     ],
     "codex": [
-        CODEX, codex("response_item", type="custom_tool_call", name="apply_patch", call_id="1", input=PATCH),
-        codex("response_item", type="custom_tool_call", name="apply_patch", call_id="2", input=PATCH.replace("a.md", "b.md")),
+        CODEX,
+        codex("response_item", type="custom_tool_call", name="apply_patch", call_id="1", input=PATCH),
+        codex(
+            "response_item",
+            type="custom_tool_call",
+            name="apply_patch",
+            call_id="2",
+            input=PATCH.replace("a.md", "b.md"),
+        ),
         codex("event_msg", type="patch_apply_end", call_id="2", success=False, changes={"/repo/b.md": {}}),
     ],
     "gptme": [
         gptme("assistant", "````save /repo/a.md\n```save c.md\n```\n````\n```patch /repo/b.md\nx\n```"),
-        gptme("system", "Saved to /repo/a.md"), gptme("system", "Error during execution: no match"),
+        gptme("system", "Saved to /repo/a.md"),
+        gptme("system", "Error during execution: no match"),
         gptme("user", "```save /repo/d.md\n```"),
     ],
     "pi": [
-        PI, pi("assistant", [{"type": "toolCall", "id": name, "name": "edit", "arguments": {"path": name}} for name in ("x/../a.md", "b.md")]),
+        PI,
+        pi(
+            "assistant",
+            [
+                {"type": "toolCall", "id": name, "name": "edit", "arguments": {"path": name}}
+                for name in ("x/../a.md", "b.md")
+            ],
+        ),
         pi("toolResult", [], toolCallId="b.md", toolName="edit", isError=True),
     ],
     "grok-build": [
-        *(grok("tool_call", toolCallId=name, rawInput={"file_path": f"/repo/{name}"}, _meta={"x.ai/tool": {"name": "search_replace"}})
-          for name in ("a.md", "b.md")),
+        *(
+            grok(
+                "tool_call",
+                toolCallId=name,
+                rawInput={"file_path": f"/repo/{name}"},
+                _meta={"x.ai/tool": {"name": "search_replace"}},
+            )
+            for name in ("a.md", "b.md")
+        ),
         grok("tool_call_update", toolCallId="b.md", status="failed"),
     ],
     "gemini": [
-        GEMINI, {"type": "gemini", "timestamp": T0, "toolCalls": [
-            {"id": name, "name": "write_file", "args": {"file_path": f"/repo/{name}"}, "status": status}
-            for name, status in (("a.md", "success"), ("b.md", "error"))]},
+        GEMINI,
+        {
+            "type": "gemini",
+            "timestamp": T0,
+            "toolCalls": [
+                {"id": name, "name": "write_file", "args": {"file_path": f"/repo/{name}"}, "status": status}
+                for name, status in (("a.md", "success"), ("b.md", "error"))
+            ],
+        },
     ],
-}  # fmt: skip
+}
 
 
 def read(folder, records):

@@ -122,10 +122,10 @@ def _callers(cohort: Cohort) -> Check:
     tested = [each for each in cohort.callers if each.runs >= MIN_CALLER_RUNS and each.backend not in exempt]
     silent = [each for each in tested if each.runs_with_sweep / each.runs < policy.min_caller_share]
     shares = [f"{each.backend} {each.runs_with_sweep:,} of {each.runs:,}" for each in silent or tested]
-    short = [
-        f"{each.backend} ({counted(ceil(round(policy.min_caller_share * each.runs, 6)) - each.runs_with_sweep, 'run')} short)"
-        for each in silent
-    ]
+    needed = {
+        each.backend: ceil(round(policy.min_caller_share * each.runs, 6)) - each.runs_with_sweep for each in silent
+    }
+    short = [f"{backend} ({counted(runs, 'run')} short)" for backend, runs in needed.items()]
     return _check(
         "callers",
         not silent,

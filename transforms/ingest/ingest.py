@@ -101,7 +101,7 @@ class Ingest:
                 unread * (1 if kind == TRANSCRIPT else _LOG_BYTE_COST) * (10 if path.endswith((".gz", ".zst")) else 1)
             )
             jobs[-1].tasks.append(
-                Task(path, self.sources.get(path, path), new_id, states.get(file_id), facts.get(file_id))
+                Task(path, self.sources.get(path) or path, new_id, states.get(file_id), facts.get(file_id))
             )
             jobs[-1].cost += _FILE_COST + weight
         return jobs
@@ -178,6 +178,6 @@ class Ingest:
             .iter_rows()
         ):
             state = FileState(file_id, TRANSCRIPT, path, 0, 0)
-            with suppress(OSError), Reader(self.sources.get(path, path), state) as reader:
+            with suppress(OSError), Reader(self.sources.get(path) or path, state) as reader:
                 digests[file_id] = reader.content_digest()
         catalogue.note_contents(digests)

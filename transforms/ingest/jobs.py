@@ -77,7 +77,7 @@ class _TranscriptIngest:
     def __init__(self, job: Job) -> None:
         self.job, self.zone = job, job.settings.zone
         self.facts: list[Facts] = []
-        self._real_folder = cache(os.path.realpath)
+        self._real_folder = cache(lambda folder: os.path.realpath(folder))
         self._waiting: list[Write] = []
         self._writes = PartWriter(job.settings.layout.store, "writes")
         self._rejects = PartWriter(job.settings.layout.store, "rejects")

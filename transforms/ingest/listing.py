@@ -34,6 +34,10 @@ class Listing:
     empty_folders: list[tuple[str, str]] = field(default_factory=list)  # kind, path
     devices: dict[str, int] = field(default_factory=dict)
 
+    def __or__(self, other: "Listing") -> "Listing":
+        unavailable, empty = self.unavailable + other.unavailable, self.empty_folders + other.empty_folders
+        return Listing(self.files | other.files, unavailable, empty, self.devices | other.devices)
+
 
 def signature_of(status: os.stat_result) -> int:
     """ctime moves even when a rewrite keeps the size and puts the mtime back."""

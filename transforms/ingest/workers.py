@@ -11,7 +11,7 @@ from multiprocessing.connection import wait
 from typing import TYPE_CHECKING, Literal
 
 from ...config.settings import Settings
-from .listing import Listing, list_sources
+from .listing import LOG_KINDS, TRANSCRIPT, Listing, list_sources
 
 if TYPE_CHECKING:
     from .jobs import Job, Outcome
@@ -28,11 +28,11 @@ class Workers:
     def __init__(self, settings: Settings, start_method: StartMethod | None) -> None:
         self._settings = settings
         self._pool: ProcessPoolExecutor | None = None
-        self._listing: Future[Listing] | None = None
+        self._listings: list[Future[Listing]] = []
         if start_method:
             count = settings.ingest.workers or min(DEFAULT_WORKERS, os.cpu_count() or 1)
             self._pool = ProcessPoolExecutor(count, multiprocessing.get_context(start_method), _start_worker)
-            self._listing = self._pool.submit(list_sources, settings)
+            self._listings = [self._pool.submit(list_sources, settings, kinds) for kinds in ((TRANSCRIPT,), LOG_KINDS)]
             self._closing = threading.Thread(target=self._pool.shutdown)
 
     def __enter__(self) -> "Workers":
@@ -52,8 +52,8 @@ class Workers:
 
     def listing(self) -> Listing:
         """The one begun at the start serves once. An ingest that is tried again lists again."""
-        begun, self._listing = self._listing, None
-        return begun.result() if begun else list_sources(self._settings)
+        begun, self._listings = self._listings, []
+        return begun[0].result() | begun[1].result() if begun else list_sources(self._settings)
 
     def fan_out(self, jobs: "list[Job]") -> "Iterable[Outcome]":
         if not self._pool:

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -60,11 +61,14 @@ class PartWriter:
     def _open(self) -> pq.ParquetWriter:
         self._name, self._rows = new_part_name(self.table), 0
         self._file = open(self.root / self._name, "xb", opener=private)  # noqa: SIM115
+        by_column: dict[str, Any] = {
+            "use_dictionary": sorted(_REPETITIVE | _PER_SESSION if self.table == "sweeps" else _REPETITIVE),
+            "write_statistics": _PRUNED_BY,
+        }
         self._writer = pq.ParquetWriter(
             self._file,
             self.schema,
-            use_dictionary=sorted(_REPETITIVE | _PER_SESSION if self.table == "sweeps" else _REPETITIVE),
-            write_statistics=_PRUNED_BY,
+            **by_column,
             store_schema=False,
             compression="snappy" if self.table in _BULKY else "none",
             write_page_checksum=True,  # lets a repair tell which row groups of a damaged file are sound
