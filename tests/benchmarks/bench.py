@@ -81,7 +81,7 @@ def bench_producers(folder, _sessions):
         "AGENT_SESSION_START_ID": "ab12",
         "AGENT_SESSION_START_EPOCH": "1",
     }
-    bare = seconds([sys.executable, "-c", "pass"], 31)
+    bare = seconds([os.path.realpath(sys.executable), "-I", "-c", "pass"], 31)  # outside the virtual environment
     header("Work", "Milliseconds", "Times `python -c pass`")
 
     def compare(name, taken):

@@ -296,3 +296,35 @@ def test_no_later_until_turns_an_alert_into_ok(tmp_path_factory, fault, hours, h
     statuses = [site.run(T0 + each * HOUR)["status"] for each in sorted([5, *hours])]
     assert "ok" not in statuses[statuses.index("alert") if "alert" in statuses else len(statuses) :]
     assert "alert" in statuses or (fault is FAULTS[1] and has_later_session)
+
+
+def test_deleting_the_wrong_file_does_not_put_the_record_right(site):
+    sentinel, wrong = site.uuid(), site.claude("Hello")
+    site.claude(marker(sentinel, "ab12"))
+    site.record("ab12", wrong, sentinel_uuid=sentinel)
+    site.run()
+    wrong.unlink()
+    assert [each["kind"] for each in findings(site.run())] == ["sentinel_mismatch"]
+
+
+def test_an_unavailable_source_hides_no_unlinked_session(site):
+    site.wrapper_run()
+    (site.root / "grok").rmdir()
+    site.run()
+    site.call("ack", "--kind", "source_unavailable", "--note", "retired")
+    site.record("a000", None)
+    assert [each["kind"] for each in findings(site.run())] == ["unlinked_session"]
+
+
+def test_an_orphan_outlasts_the_compression_and_the_overwriting_of_its_file(site):
+    path = site.grok("ab12")
+    site.run(T0 + HOUR)
+    site.append(path, jsonl({"type": "text", "data": "more"}), T0)
+    (orphan,) = findings(site.run())
+    packed = site.append(f"{path}.gz", gzip.compress(path.read_bytes()), T0)
+    path.unlink()
+    report = site.run()
+    assert ([each["id"] for each in findings(report)], report["lanes"]["wrapper"]) == ([orphan["id"]], 1)
+    packed.unlink()
+    site.record("ab12", site.grok("ab12", T0 + 2 * DAY), T0 + 2 * DAY, "grok-build")
+    assert [each["id"] for each in findings(site.run(T0 + 3 * DAY))] == [orphan["id"]]

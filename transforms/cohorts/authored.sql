@@ -21,6 +21,7 @@ WITH explained AS (
     JOIN dated_writes w USING (file, span)
     JOIN writers who ON who.file_id = w.file_id
     WHERE abs(seconds_from(w.written_at, s.mtime)) <= write_seconds()
+      AND seconds_from(s.ts, w.written_at) <= write_seconds() + skew_seconds()
       AND w.written_at BETWEEN (SELECT plus_seconds(min(mtime), -write_seconds()) FROM swept)
                            AND (SELECT plus_seconds(max(mtime), write_seconds()) FROM swept)
 ),

@@ -7,7 +7,7 @@ FROM stored_writes WHERE file_id IN (SELECT file_id FROM changed) AND path IS NO
 SELECT DISTINCT day
 FROM (
     SELECT day, repo, unnest(paths) AS p FROM stored_sweeps
-    -- A sweep cannot see an mtime from its future.
+    -- A write explains no sweep that came before it.
     WHERE ts >= (SELECT plus_seconds(min(ts), -write_seconds() - skew_seconds()) FROM changed_writes)
 ) s
 SEMI JOIN (SELECT file, unnest([span_of(ts, -write_seconds()), span_of(ts, write_seconds())]) AS span FROM changed_writes) w

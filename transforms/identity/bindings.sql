@@ -14,12 +14,14 @@ stated AS (
     SELECT s.session_no, best.is_via_parent, best.is_stem_right,
            CASE WHEN best.is_present THEN best.file_id ELSE coalesce(r.file_id, best.file_id) END AS file_id,
            CASE WHEN best.is_present THEN best.proof END AS proof, best.cause,
-           coalesce(regexp_matches(s.path, unavailable_pattern()), false) AND NOT coalesce(best.is_present AND NOT best.is_recorded, false)
-               OR s.path IS NULL AND best.file_id IS NULL AND is_any_source_unavailable() AS is_unseen,
+           -- Its source is out of reach, so what we know of the file may be old.
+           coalesce(CASE WHEN best.is_present THEN best.is_unseen ELSE regexp_matches(s.path, unavailable_pattern()) END, false)
+               AS is_out_of_reach,
+           coalesce(s.path IS NOT NULL AND NOT best.is_recorded, false) AS is_substituted,
            CASE
                WHEN best.is_present AND best.proof IS NOT NULL THEN CASE WHEN s.path IS NULL THEN 'found' ELSE 'bound' END
                WHEN best.is_present THEN CASE WHEN s.is_testable THEN 'mismatch' ELSE 'unproven' END
-               WHEN seconds_from(s.ended_at, until()) < grace_seconds() OR is_unseen THEN 'pending'
+               WHEN seconds_from(s.ended_at, until()) < grace_seconds() OR is_out_of_reach THEN 'pending'
                WHEN s.path IS NOT NULL OR best.file_id IS NOT NULL THEN 'missing'
                ELSE 'unlinked'
            END AS state

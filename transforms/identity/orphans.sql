@@ -11,8 +11,8 @@ loose AS MATERIALIZED (
            coalesce(t.marker_run_id, teed.run_id, launched.run_id) AS run_id,
            coalesce(t.marker_label, teed.label,
                     CASE WHEN NOT is_uuid(t.stem) AND t.dedicated IS NOT NULL THEN t.stem END) AS label,
-           coalesce(t.sentinel, teed.sentinel, 'file:' || min(t.path) OVER (PARTITION BY coalesce(
-               CASE WHEN t.has_conversation THEN t.content END, t.path))) AS run
+           coalesce(t.sentinel, teed.sentinel, min(file_run(t.folder, t.stem)) OVER (
+               PARTITION BY coalesce(CASE WHEN t.has_conversation THEN t.content END, t.path))) AS run
     FROM unrecorded t
     LEFT JOIN launches teed ON teed.run_id = t.stem
     LEFT JOIN launches launched ON launched.sentinel = t.sentinel

@@ -58,6 +58,7 @@ reused AS (
 tested AS (
     SELECT p.session_no, p.file_id, p.is_recorded, p.identity_no <> p.session_no AS is_via_parent,
            p.is_recorded OR t.is_present AS is_present, t.began_at, t.modified_at,
+           is_any_source_unavailable() AND regexp_matches(t.path, unavailable_pattern()) AS is_unseen,
            -- A subagent or fork carries its parent's marker and id, and never competes for them.
            t.lane <> 'child' OR is_via_parent AS may_compete,
            coalesce(t.sentinel <> s.sentinel, false) AS is_vetoed,

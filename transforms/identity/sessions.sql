@@ -4,7 +4,8 @@ WITH merged AS (
     SELECT coalesce(r.session, ref.session) AS session, ref.session AS ref_session,
            coalesce(r.session_id, ref.session_id) AS session_id,
            coalesce(r.label, ref.label) AS label,
-           coalesce(r.cc_uuid, ref.cc_uuid, CASE WHEN is_uuid(ref.session_id) THEN ref.session_id END) AS cc_uuid,
+           coalesce(r.cc_uuid, ref.cc_uuid, CASE WHEN ref.session <> r.session AND is_uuid(ref.session) THEN ref.session END)
+               AS cc_uuid,
            coalesce(r.sentinel, ref.sentinel) AS sentinel,
            coalesce(r.harness, ref.harness) AS harness,
            coalesce(r.started_at, ref.started_at) AS started_at,

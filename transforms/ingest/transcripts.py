@@ -69,7 +69,9 @@ class Transcript:
             self._note_damage(reader.state.lines + 1, reader.fault)
         self._note_last_event(last)
         if not self._is_resumed:
-            self._classify(reader)
+            self._classify()
+        if facts.first_user_line is None:  # with no first turn to know it by, it is known by its two ends
+            facts.opening = reader.state.edges
         facts.file_id = reader.state.file_id
         facts.has_writes = facts.has_writes or any(write.path for write in self.writes)
         return self
@@ -143,15 +145,13 @@ class Transcript:
         if start >= 0 and (found := _TIMESTAMP.match(content, start)):
             self.facts.last_event_at = parse_micros(found[1].decode(), self.zone) or self.facts.last_event_at
 
-    def _classify(self, reader: Reader) -> None:
+    def _classify(self) -> None:
         facts, adapter = self.facts, self._adapter
         if adapter:
             adapter.finish_head()
             facts.is_transcript = True
         prompt = adapter.prompt if adapter else None
-        if prompt is None:
-            facts.opening = reader.state.edges
-        else:
+        if prompt is not None:
             facts.opening = digest_of(self._first_record + f"{facts.native_id}{facts.began_at}{prompt[:500]}".encode())
             facts.has_conversation = True
         self.marker = marker = worn_marker(prompt) if prompt else None

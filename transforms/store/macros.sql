@@ -2,7 +2,6 @@
 CREATE MACRO seconds_from(earlier, later) AS (epoch_us(later) - epoch_us(earlier)) / 1e6;
 CREATE MACRO plus_seconds(moment, seconds) AS make_timestamptz(epoch_us(moment) + (seconds * 1e6)::BIGINT);
 
-CREATE MACRO is_under(path, folder) AS starts_with(path || '/', rtrim(folder, '/') || '/');
 CREATE MACRO is_uuid(text) AS strlen(text) = 36 AND try_cast(text AS UUID) IS NOT NULL;
 
 CREATE MACRO tidied(path) AS
@@ -14,6 +13,9 @@ CREATE MACRO located(path) AS
     tidied(CASE WHEN starts_with(remapped(path), '/') THEN remapped(path)
                 WHEN starts_with(path, '~/') THEN home() || path[2:]
                 ELSE base_dir() || '/' || path END);
+
+-- The name of a run that has no sentinel. Compressing its file does not change it.
+CREATE MACRO file_run(folder, stem) AS 'file:' || folder || '/' || stem;
 
 -- Orders the rows of one file, those glued on one line included.
 CREATE MACRO place(line, piece) AS line * 16777216 + piece;
