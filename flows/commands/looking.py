@@ -16,7 +16,7 @@ from ...config.settings import Settings
 from ...config.text import printable, storable
 from ...reports import shelf, terminal
 from ..window import parse_moment
-from . import emit, show
+from . import emit, show, skip_numpy
 
 
 def inspect(options: Namespace) -> None:
@@ -63,6 +63,7 @@ def _inspected(settings: Settings, name: str) -> dict[str, Any]:
 
 
 def explain(options: Namespace) -> None:
+    skip_numpy()
     from ...transforms.lookup import bound_snapshot, explain
 
     settings = load(options.config)
@@ -73,6 +74,7 @@ def explain(options: Namespace) -> None:
 
 
 def recover(options: Namespace) -> None:
+    skip_numpy()
     from ...transforms.lookup import bound_snapshot, recover
 
     settings = load(options.config)

@@ -48,11 +48,15 @@ def start_over(site, *, is_cached=True):
     """Removes the store, and puts every source file into the page cache or takes it out."""
     shutil.rmtree(site.data, ignore_errors=True)
     os.sync()
-    buffer = bytearray(1 << 20)
-    for folder, _, names in os.walk(site.root):
-        for name in names:
-            with open(os.path.join(folder, name), "rb", buffering=0) as file:
-                while is_cached and file.readinto(buffer):
+    paths = [os.path.join(folder, name) for folder, _, names in os.walk(site.root) for name in names]
+    # A machine that reclaims idle pages may take several passes to keep them all.
+    for _ in range(8 if is_cached else 1):
+        from_disk = psutil.Process().io_counters().read_bytes
+        for path in paths:
+            with open(path, "rb", buffering=0) as file:
+                while is_cached and file.read(1 << 16):
                     pass
                 if not is_cached:
                     os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+        if psutil.Process().io_counters().read_bytes - from_disk < 50 << 20:
+            return

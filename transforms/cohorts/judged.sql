@@ -1,7 +1,7 @@
 -- The rules for one sweep: its standing, why it has no verdict, and which paths it would refuse.
 -- `chosen_sweeps` holds whole days or parts of days. Duplicates share a time, so none is out of reach.
 CREATE OR REPLACE VIEW keyed_sweeps AS
-SELECT *, CASE WHEN sweep_id IS NULL THEN digest ELSE hash(sweep_id, label, verdict) END AS event,
+SELECT *, CASE WHEN sweep_id IS NULL THEN digest ELSE hash(sweep_id, ts, label, verdict) END AS event,
        coalesce(producer, 'unmarked') AS cohort,
        coalesce(start_source NOT IN ('launcher', 'hook'), true) AS is_guessed
 FROM chosen_sweeps;
@@ -10,7 +10,7 @@ FROM chosen_sweeps;
 CREATE OR REPLACE TABLE duplicate_sweeps AS
 SELECT file_id, line, piece
 FROM keyed_sweeps
-SEMI JOIN (SELECT event, ts FROM keyed_sweeps GROUP BY ALL HAVING count(*) > 1) USING (event, ts)
+SEMI JOIN (SELECT event FROM keyed_sweeps GROUP BY event HAVING count(*) > 1) USING (event)
 QUALIFY row_number() OVER (PARTITION BY event, ts ORDER BY digest, file_id, line, piece) > 1;
 
 CREATE OR REPLACE TABLE latest_starts AS
