@@ -10,13 +10,12 @@ import zipfile
 
 import msgspec
 import pytest
-from support import ROOT
-
 from session_audit.config.load import load
 from session_audit.config.settings import LOADER_FIELDS, Settings, TranscriptSource
 from session_audit.flows.cli import build_parser
 from session_audit.transforms.result import KINDS
 from session_audit.transforms.store.schemas import SCHEMAS
+from support import ROOT
 
 MAY_IMPORT = {
     "config": set(),

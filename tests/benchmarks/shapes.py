@@ -4,7 +4,7 @@ import gzip
 import itertools
 
 import fleet
-from support import ROOT, T0, jsonl
+from support import DAY, ROOT, T0, jsonl
 
 RECORDINGS = ROOT.parent / "shared/transcripts"
 
@@ -34,12 +34,19 @@ def open_findings(site):
         site.record(f"{index:04x}", site.claude("Hello"))
 
 
+def a_year_cleaned_up(site):
+    site.configure(transcripts="retention_days = 30")
+    for index in range(165_000):
+        site.record(f"{index % 65_536:04x}", site.root / f"transcripts/{site.uuid()}.jsonl", T0 - 40 * DAY)
+
+
 SHAPES = {
     "50 sessions": lambda site: fleet.build(site, 50),
     "200,000 tiny transcripts": lambda site: fleet.build(site, 200_000, sweeps=1, is_tiny=True),
     "One transcript of 1 GiB": one_large_transcript,
     "10,000 sessions, gzipped": compressed,
     "10,000 open findings": open_findings,
+    "165,000 transcripts deleted on schedule": a_year_cleaned_up,
     "10 million sweeps": lambda site: fleet.build(site, 50_000, sweeps=210, is_tiny=True),
     "A write call behind each of a million sweeps": lambda site: fleet.build(
         site, 50_000, is_tiny=True, has_writes=True

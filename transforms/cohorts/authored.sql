@@ -1,7 +1,8 @@
 -- Who wrote the paths of the chosen sweeps. Kept: each would-refuse path that a write explains, and each allowed
 -- path that only another session's write explains.
 CREATE OR REPLACE TABLE swept AS
-SELECT * EXCLUDE (p, repo), p.path AS path, p.mtime AS mtime, swept_file(repo, p.path) AS file, span_of(p.mtime, 0) AS span
+SELECT * EXCLUDE (p, repo), p.path AS path, p.mtime AS mtime, swept_file(repo, p.path) AS file,
+       span_of(p.mtime, 0) AS span
 FROM (
     SELECT file_id, line, piece, day, ts, cohort, label, run_id, verdict, session_start, repo, unnest(paths) AS p
     FROM judged WHERE standing = 'producer' AND reason IS NULL AND (repo IS NOT NULL OR starts_with(paths[1].path, '/'))
@@ -28,7 +29,8 @@ WITH explained AS (
 doubtful AS (SELECT DISTINCT file_id, line, piece, path FROM explained WHERE verdict = 'refuse' OR NOT is_own)
 SELECT * EXCLUDE (distance)
 FROM explained SEMI JOIN doubtful USING (file_id, line, piece, path)
-QUALIFY row_number() OVER (PARTITION BY file_id, line, piece, path ORDER BY is_own DESC, distance, writer, write_line) = 1
+QUALIFY row_number() OVER (PARTITION BY file_id, line, piece, path
+    ORDER BY is_own DESC, distance, writer, write_line) = 1
     AND (verdict = 'refuse' OR NOT is_own);
 
 DROP TABLE swept;

@@ -1,10 +1,11 @@
 -- The write calls that did not fail, once for each span of time in which they could explain an mtime.
 -- Joining on the span as well as the path keeps a much-edited file from pairing every write with every sweep.
 CREATE OR REPLACE MACRO span_of(moment, shift) AS (epoch_us(moment) // 1000000 + shift) // (2 * write_seconds());
+CREATE OR REPLACE MACRO spans_near(moment) AS [span_of(moment, -write_seconds()), span_of(moment, write_seconds())];
 
 CREATE OR REPLACE VIEW dated_writes AS
 SELECT file_id, line, tidied(remapped(path)) AS file, ts AS written_at,
-       unnest([span_of(ts, -write_seconds()), span_of(ts, write_seconds())]) AS span
+       unnest(spans_near(ts)) AS span
 FROM stored_writes
 ANTI JOIN (SELECT file_id, call_id FROM stored_writes WHERE has_failed) USING (file_id, call_id)
 WHERE path IS NOT NULL AND ts IS NOT NULL;

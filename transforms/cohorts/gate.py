@@ -145,7 +145,7 @@ def _rate(cohort: Cohort) -> Check:
     if high <= limit:
         remedy = ""
     elif cohort.bounds[0] >= limit:
-        remedy = f"More sessions at this rate cannot clear it. Remove the cause of the refusals, and {_NEW_VERSION}."
+        remedy = f"Too many commits would be refused, and waiting will not help. Fix the cause, and {_NEW_VERSION}."
     elif cohort.bounds[1] >= limit:
         remedy = (
             f"The missing verdicts alone allow a rate of {percent(cohort.bounds[1])}. Fix them, and {_NEW_VERSION}."

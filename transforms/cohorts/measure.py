@@ -115,11 +115,13 @@ def _damage_to(cohort: Cohort, rows: list[Row]) -> list[Damage]:
 
 def _in_order(cohorts: list[Cohort], settings: Settings, window: Window) -> list[Cohort]:
     """The cohort under decision first, and last those that went quiet while another took over."""
-    marked = [cohort.last_sweep for cohort in cohorts if cohort.last_sweep and cohort.name != UNMARKED]
+    spans = [(each.first_sweep, each.last_sweep) for each in cohorts if each.name != UNMARKED and each.producer_rows]
     for cohort in cohorts:
-        last, silence = cohort.last_sweep, timedelta(hours=cohort.policy.max_silence_hours)
-        is_overtaken = last and window.until - last > silence and last < max(marked, default=last)
-        cohort.is_retired = bool(is_overtaken) and cohort.name != settings.producers.version
+        began, ended = cohort.first_sweep, cohort.last_sweep
+        if began and ended and cohort.name != settings.producers.version:
+            silence = timedelta(hours=cohort.policy.max_silence_hours)
+            successors = (first > began or last - ended > silence for first, last in spans if first and last)
+            cohort.is_retired = window.until - ended > silence and any(successors)
 
     def rank(cohort: Cohort) -> tuple[object, ...]:
         first: datetime | None = cohort.first_sweep

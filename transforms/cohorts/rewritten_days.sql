@@ -10,5 +10,5 @@ FROM (
     -- A write explains no sweep that came before it.
     WHERE ts >= (SELECT plus_seconds(min(ts), -write_seconds() - skew_seconds()) FROM changed_writes)
 ) s
-SEMI JOIN (SELECT file, unnest([span_of(ts, -write_seconds()), span_of(ts, write_seconds())]) AS span FROM changed_writes) w
+SEMI JOIN (SELECT file, unnest(spans_near(ts)) AS span FROM changed_writes) w
     ON w.file = swept_file(s.repo, s.p.path) AND w.span = span_of(s.p.mtime, 0);

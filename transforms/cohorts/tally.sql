@@ -7,7 +7,8 @@ SELECT day, cohort, standing, coalesce(backend, 'unknown') AS backend, label, ru
        CASE WHEN is_flagged THEN place(line, piece) END AS place,
        first(refused_paths) FILTER (refused_paths IS NOT NULL) AS refused_paths,
        count(*) AS sweeps, min(ts) AS first_ts, max(ts) AS last_ts
-FROM (SELECT *, standing = 'carried' OR standing = 'producer' AND (reason IS NOT NULL OR verdict = 'refuse') AS is_flagged
+FROM (SELECT *, standing = 'carried' OR standing = 'producer'
+    AND (reason IS NOT NULL OR verdict = 'refuse') AS is_flagged
       FROM judged)
 GROUP BY ALL;
 

@@ -40,7 +40,7 @@ def bind(database: Database, settings: Settings, manifest: Manifest) -> None:
         database.execute(
             "CREATE OR REPLACE TABLE refs AS SELECT *, session AS merged_session FROM stored_records LIMIT 0"
         )
-    for stage in ("sessions", "kin", "proofs", "bindings"):
+    for stage in ("sessions", "kin", "candidates", "proofs", "bindings"):
         database.run(f"identity/{stage}")
     if manifest.has_rows("writes"):
         database.run("identity/writers")

@@ -15,12 +15,12 @@ stated AS (
            CASE WHEN best.is_present THEN best.file_id ELSE coalesce(r.file_id, best.file_id) END AS file_id,
            CASE WHEN best.is_present THEN best.proof END AS proof, best.cause,
            -- Its source is out of reach, so what we know of the file may be old.
-           coalesce(CASE WHEN best.is_present THEN best.is_unseen ELSE regexp_matches(s.path, unavailable_pattern()) END, false)
-               AS is_out_of_reach,
+           CASE WHEN best.is_present THEN best.is_unseen
+                ELSE coalesce(regexp_matches(s.path, unavailable_pattern()), false) END AS is_out_of_reach,
            coalesce(s.path IS NOT NULL AND NOT best.is_recorded, false) AS is_substituted,
            CASE
-               WHEN best.is_present AND best.proof IS NOT NULL THEN CASE WHEN s.path IS NULL THEN 'found' ELSE 'bound' END
-               WHEN best.is_present THEN CASE WHEN s.is_testable THEN 'mismatch' ELSE 'unproven' END
+               WHEN best.is_present AND best.proof IS NOT NULL THEN if(s.path IS NULL, 'found', 'bound')
+               WHEN best.is_present THEN if(s.is_testable, 'mismatch', 'unproven')
                WHEN seconds_from(s.ended_at, until()) < grace_seconds() OR is_out_of_reach THEN 'pending'
                WHEN s.path IS NOT NULL OR best.file_id IS NOT NULL THEN 'missing'
                ELSE 'unlinked'

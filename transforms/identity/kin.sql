@@ -9,7 +9,8 @@ WITH named AS (
 edges AS MATERIALIZED (
     SELECT DISTINCT CASE WHEN is_child THEN n.session_no ELSE o.session_no END AS child_no,
                     CASE WHEN is_child THEN o.session_no ELSE n.session_no END AS parent_no
-    FROM (SELECT session_no, occurred_at, unnest([lower(session_id), cc_uuid, lower(label)]) AS other_id FROM sessions) o
+    FROM (SELECT session_no, occurred_at, unnest([lower(session_id), cc_uuid, lower(label)]) AS other_id
+        FROM sessions) o
     JOIN named n USING (other_id)
     WHERE n.session_no <> o.session_no
       AND (strlen(other_id) > 4 OR abs(seconds_from(n.occurred_at, o.occurred_at)) <= max_session_seconds())

@@ -1,14 +1,21 @@
 """A finding opens on evidence, and closes only when its subject is examined again and is sound."""
 
+from collections import defaultdict
+from collections.abc import Iterator
 from datetime import datetime
 
 import msgspec
 from xxhash import xxh3_64_hexdigest
 
 from ...config.settings import Settings
-from ..result import Finding
+from ..result import KINDS, Finding
 from ..store.database import Database, Row
 
+# A query is not even planned when the table that it starts from is empty.
+_RAISED_FROM = {
+    "shared_source": "sharing", "journal_collision": "sharing", "orphan_run": "orphans", "unreadable_lines": "damage",
+    "source_unavailable": "unavailable",
+}  # fmt: skip
 _SHARED_KINDS = ("shared_source", "journal_collision")
 
 
@@ -28,7 +35,7 @@ def stored_findings(database: Database) -> list[Finding]:
 
 def advance(database: Database, settings: Settings, stored: list[Finding], at: datetime) -> list[Finding]:
     """Every finding as it stands after this examination, which takes place `at` this time."""
-    for stage in ("orphans", "sharing"):
+    for stage in ("orphans", "sharing", "troubled"):
         database.run(f"identity/{stage}")
     digest = config_digest(settings)
     earlier = {finding.id: finding for finding in stored}
@@ -36,7 +43,7 @@ def advance(database: Database, settings: Settings, stored: list[Finding], at: d
         (each.kind, session): each for each in stored if each.kind in _SHARED_KINDS for session in each.sessions
     }
     findings: dict[str, Finding] = {}
-    for row in database.rows("identity/raised"):
+    for row in _raised_rows(database):
         # A group keeps its id when a session joins or leaves it, or its file moves.
         members = (by_member.get((row["kind"], session)) for session in row["sessions"] or ())
         before = next((each for each in members if each and each.id not in findings), None)
@@ -54,6 +61,14 @@ def advance(database: Database, settings: Settings, stored: list[Finding], at: d
             finding = msgspec.structs.replace(finding, state="resolved", resolved_at=at, resolved_by=cause)
         findings[finding.id] = finding
     return sorted(findings.values(), key=_rank)
+
+
+def _raised_rows(database: Database) -> Iterator[Row]:
+    """Each kind has its own query, which leaves out the columns that say nothing of that kind."""
+    for kind in KINDS:
+        if database.column(f"SELECT 1 FROM {_RAISED_FROM.get(kind, 'troubled')} LIMIT 1"):
+            for row in database.rows(f"identity/raised/{kind}"):
+                yield defaultdict(lambda: None, row, kind=kind)
 
 
 def _raised(identifier: str, row: Row, before: Finding | None, at: datetime, digest: str) -> Finding:

@@ -27,7 +27,8 @@ claimed AS (
     SELECT run FROM bindings JOIN (
         SELECT t.file_id, run FROM transcripts t JOIN loose USING (sentinel) WHERE t.lane <> 'child'
         UNION ALL
-        SELECT t.file_id, run FROM transcripts t JOIN loose l USING (content) WHERE l.has_conversation OR l.stem = t.stem
+        SELECT t.file_id, run FROM transcripts t JOIN loose l USING (content)
+        WHERE l.has_conversation OR l.stem = t.stem
     ) USING (file_id)
     UNION ALL
     -- A session with another sentinel is another run, whatever its label.
@@ -53,7 +54,8 @@ unended AS (
     JOIN (
         FROM starts
         ANTI JOIN (SELECT run_id FROM stored_ledger WHERE event = 'session:end') USING (run_id)
-        WHERE minted_by = 'launcher' AND run_id IS NOT NULL AND seconds_from(started_at, until()) >= max_session_seconds()
+        WHERE minted_by = 'launcher' AND run_id IS NOT NULL
+            AND seconds_from(started_at, until()) >= max_session_seconds()
     ) st USING (file_id)
     ANTI JOIN (SELECT session AS run_id FROM sessions) USING (run_id)
 )

@@ -1,36 +1,8 @@
--- Pairs each session with the files that could be its transcript, and tries the four proofs on each pair.
-CREATE OR REPLACE TABLE recorded AS
-SELECT s.session_no, t.file_id, coalesce(t.is_present, false) AS is_present
-FROM sessions s LEFT JOIN transcripts t USING (path);
-
-CREATE OR REPLACE TABLE candidates AS
-WITH seeking AS MATERIALIZED (
-    SELECT s.*, gone.opening,
-           regexp_replace(parse_filename(s.path), '(\.(jsonl|ndjson|json|log|txt))?(\.gz|\.zst)?$', '') AS stem
-    FROM transcripts gone
-    RIGHT JOIN (FROM sessions JOIN (FROM recorded WHERE NOT is_present) USING (session_no)) s USING (file_id)
-),
-names AS MATERIALIZED (
-    -- With no path to go on, a label is too weak to claim a transcript.
-    SELECT session_no, unnest(list_distinct(
-        [sentinel, cc_uuid, CASE WHEN is_uuid(session_id) THEN session_id END]
-        || CASE WHEN path IS NOT NULL THEN [session_id, label, stem] ELSE [] END)) AS name
-    FROM seeking
-)
-SELECT session_no, file_id, true AS is_recorded, false AS is_moved FROM recorded WHERE is_present
-UNION ALL
-SELECT session_no, file_id, false, bool_or(is_moved) FROM (
-    -- A record with nothing to test can still follow its file, by a name too long to recur or by how it opens.
-    SELECT session_no, file_id, strlen(name) >= 32 AS is_moved
-    FROM (SELECT file_id, unnest([sentinel, native_id, marker_run_id, marker_label, stem]) AS name FROM transcripts)
-    JOIN names USING (name)
-    UNION ALL
-    SELECT session_no, transcripts.file_id, true FROM transcripts JOIN seeking USING (opening) WHERE has_conversation
-)
-GROUP BY session_no, file_id;
-
+-- Tries the four proofs on each session and candidate file, and says why where none holds.
 CREATE OR REPLACE TABLE tried AS
-WITH of_children AS MATERIALIZED (SELECT c.*, parent_no FROM candidates c JOIN kin ON child_no = session_no WHERE is_recorded),
+WITH of_children AS MATERIALIZED (
+    SELECT c.*, parent_no FROM candidates c JOIN kin ON child_no = session_no WHERE is_recorded
+),
 pairs AS (
     SELECT *, session_no AS identity_no, file_id AS examined_id FROM candidates
     -- A declared child may be recorded on its parent's transcript, or on the file of a subagent of that transcript.
@@ -71,13 +43,15 @@ tested AS (
                     AND (may_compete OR t.native_id IS DISTINCT FROM lower(t.parent_id))
                     OR is_via_parent AND lower(t.parent_id) IN (s.session_id, s.cc_uuid) THEN 'native_id'
                WHEN t.dedicated IN (s.harness, '*') AND is_stem_right AND NOT is_reused
-                    AND (p.is_recorded OR t.stem IS DISTINCT FROM s.label OR coalesce(t.modified_at >= s.earliest, true))
+                    AND (p.is_recorded OR t.stem IS DISTINCT FROM s.label
+                        OR coalesce(t.modified_at >= s.earliest, true))
                    THEN 'dedicated_path'
                WHEN may_compete AND t.marker_label = s.label AND t.began_at BETWEEN s.earliest AND s.latest THEN 'label'
            END AS proof,
            CASE
                WHEN proof IS NOT NULL THEN NULL
-               WHEN s.sentinel IS DISTINCT FROM t.sentinel AND list_contains(t.quoted, s.sentinel) THEN 'not_first_marker'
+               WHEN s.sentinel IS DISTINCT FROM t.sentinel AND list_contains(t.quoted, s.sentinel)
+                   THEN 'not_first_marker'
                WHEN is_vetoed THEN 'wrong_marker'
                WHEN t.dedicated IN (s.harness, '*') THEN CASE WHEN is_reused THEN 'label_reused' ELSE 'wrong_stem' END
                WHEN t.lane = 'child' THEN 'no_proof'
@@ -95,4 +69,5 @@ tested AS (
     JOIN transcripts t ON t.file_id = p.examined_id
     LEFT JOIN reused ON reused.identity_no = p.identity_no AND reused.file_id = p.file_id
 )
-SELECT * EXCLUDE (may_compete, is_reused, is_same_file) FROM tested WHERE is_recorded OR proof IS NOT NULL OR is_same_file;
+SELECT * EXCLUDE (may_compete, is_reused, is_same_file) FROM tested
+WHERE is_recorded OR proof IS NOT NULL OR is_same_file;

@@ -7,7 +7,8 @@ pairs AS (
     UNION ALL
     SELECT ref.session, r.session, 1 FROM records r JOIN refs ref ON r.cc_uuid = ref.session
     UNION ALL
-    SELECT ref.session, r.session, 2 + abs(seconds_from(ref.recorded_at, coalesce(r.ended_at, r.recorded_at, r.started_at)))
+    SELECT ref.session, r.session,
+           2 + abs(seconds_from(ref.recorded_at, coalesce(r.ended_at, r.recorded_at, r.started_at)))
     FROM (SELECT *, unnest([session_id, label]) AS name FROM records) r
     JOIN (SELECT *, unnest([session_id, label]) AS name FROM refs) ref USING (name)
     WHERE NOT (is_uuid(ref.session_id) AND is_uuid(r.session_id))

@@ -4,7 +4,8 @@ WITH merged AS (
     SELECT coalesce(r.session, ref.session) AS session, ref.session AS ref_session,
            coalesce(r.session_id, ref.session_id) AS session_id,
            coalesce(r.label, ref.label) AS label,
-           coalesce(r.cc_uuid, ref.cc_uuid, CASE WHEN ref.session <> r.session AND is_uuid(ref.session) THEN ref.session END)
+           coalesce(r.cc_uuid, ref.cc_uuid, CASE WHEN ref.session <> r.session AND is_uuid(ref.session)
+               THEN ref.session END)
                AS cc_uuid,
            coalesce(r.sentinel, ref.sentinel) AS sentinel,
            coalesce(r.harness, ref.harness) AS harness,
@@ -24,7 +25,8 @@ SELECT row_number() OVER () AS session_no, * EXCLUDE (recorded_path, ended_at), 
        coalesce(started_at, ended_at) AS occurred_at,
        greatest(started_at, ended_at) AS ended_at,
        -- When its transcript may have begun.
-       coalesce(plus_seconds(started_at, -slack_seconds()), plus_seconds(merged.ended_at, -max_session_seconds())) AS earliest,
+       coalesce(plus_seconds(started_at, -slack_seconds()), plus_seconds(merged.ended_at, -max_session_seconds()))
+           AS earliest,
        CASE WHEN started_at IS NOT NULL AND merged.ended_at IS NOT NULL
             THEN plus_seconds(greatest(started_at, merged.ended_at), slack_seconds())
             ELSE plus_seconds(coalesce(started_at, merged.ended_at), max_session_seconds()) END AS latest,

@@ -14,12 +14,12 @@ WITH held AS MATERIALIZED (
     SELECT true, session_no, hash(located(journal_path)) FROM sessions WHERE journal_path IS NOT NULL
 ),
 crowded AS MATERIALIZED (
-    SELECT CASE WHEN is_journal THEN 'journal_collision' ELSE 'shared_source' END AS kind, session_no, key
     FROM held SEMI JOIN (SELECT is_journal, key FROM held GROUP BY ALL HAVING count(*) > 1) USING (is_journal, key)
 ),
 with_parent AS (
     SELECT child.* FROM crowded child JOIN kin ON child_no = child.session_no
-    JOIN crowded parent ON parent_no = parent.session_no AND parent.kind = child.kind AND parent.key = child.key
+    JOIN crowded parent ON parent_no = parent.session_no AND parent.is_journal = child.is_journal
+        AND parent.key = child.key
 )
-FROM crowded ANTI JOIN with_parent USING (kind, key, session_no)
-QUALIFY count(*) OVER (PARTITION BY kind, key) > 1;
+FROM crowded ANTI JOIN with_parent USING (is_journal, key, session_no)
+QUALIFY count(*) OVER (PARTITION BY is_journal, key) > 1;

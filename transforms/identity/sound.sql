@@ -1,6 +1,7 @@
 -- The open findings whose subject was examined again in this run. Those no longer raised are resolved.
 -- One whose evidence is deleted, out of reach or outside the window is not among them.
-WITH open AS MATERIALIZED (SELECT id, kind, subject, sessions, occurred_at FROM stored_findings WHERE state <> 'resolved'),
+WITH open AS MATERIALIZED (SELECT id, kind, subject, sessions, occurred_at FROM stored_findings
+    WHERE state <> 'resolved'),
 members AS MATERIALIZED (SELECT id, kind, unnest(sessions) AS session FROM open),
 states AS (
     SELECT unnest(list_distinct([session, ref_session])) AS session, state, is_out_of_reach, is_substituted
@@ -31,7 +32,8 @@ UNION
 SELECT id
 FROM sessions s
 JOIN (SELECT session_no, id, occurred_at
-      FROM bindings JOIN (FROM transcripts JOIN runs ON subject = file_run(folder, stem)) USING (file_id)) r USING (session_no)
+      FROM bindings JOIN (FROM transcripts JOIN runs ON subject = file_run(folder, stem)) USING (file_id)) r
+          USING (session_no)
 WHERE coalesce(r.occurred_at >= s.earliest, true)
 UNION
 SELECT id FROM runs JOIN starts ON subject = coalesce(sentinel, run_id)

@@ -1,5 +1,6 @@
 CREATE OR REPLACE TABLE transcripts AS
-SELECT t.* EXCLUDE (lane, reason, cwd, is_head_settled, native_id, quoted, quoted_lines, last_event_at), lower(t.native_id) AS native_id,
+SELECT t.* EXCLUDE (lane, reason, cwd, is_head_settled, native_id, quoted, quoted_lines, last_event_at),
+       lower(t.native_id) AS native_id,
        f.path, f.is_present, f.modified_at, f.inode, f.generation, d.harness AS dedicated,
        len(t.quoted) > 0 AS has_token,
        -- The worn marker is among those that the file holds. It is worth listing them only where there are others.
@@ -22,7 +23,8 @@ QUALIFY row_number() OVER (PARTITION BY inode, content ORDER BY dedicated IS NUL
 UNION ALL
 SELECT DISTINCT gone.file_id
 FROM transcripts other
-JOIN (SELECT file_id, opening, CASE WHEN has_conversation THEN '' ELSE stem END AS stub FROM transcripts WHERE NOT is_present) gone
+JOIN (SELECT file_id, opening, CASE WHEN has_conversation THEN '' ELSE stem END AS stub FROM transcripts
+    WHERE NOT is_present) gone
   ON gone.opening = other.opening AND gone.stub = CASE WHEN other.has_conversation THEN '' ELSE other.stem END
 WHERE other.is_present OR other.file_id > gone.file_id;
 

@@ -4,8 +4,10 @@ CREATE OR REPLACE TABLE old_versions AS
 SELECT file_id, line, piece
 FROM log_files
 JOIN (FROM stored_records
-      SEMI JOIN (SELECT session, is_ref FROM stored_records GROUP BY ALL HAVING count(*) > 1) USING (session, is_ref)) USING (file_id)
+      SEMI JOIN (SELECT session, is_ref FROM stored_records GROUP BY ALL HAVING count(*) > 1) USING (session, is_ref))
+          USING (file_id)
 QUALIFY row_number() OVER (
-    PARTITION BY session, is_ref ORDER BY is_present DESC, trajectory_path IS NULL, modified_at DESC, path DESC, line DESC, piece DESC) > 1;
+    PARTITION BY session, is_ref
+        ORDER BY is_present DESC, trajectory_path IS NULL, modified_at DESC, path DESC, line DESC, piece DESC) > 1;
 
 CREATE OR REPLACE VIEW versions AS FROM stored_records ANTI JOIN old_versions USING (file_id, line, piece);

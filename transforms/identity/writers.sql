@@ -24,13 +24,15 @@ claims AS (
     JOIN sessions USING (session_no)
 ),
 gathered AS (
-    SELECT c.file_id, list_sort(list_distinct(list(c.run_id))) AS run_ids, list_sort(list_distinct(list(c.label))) AS labels,
+    SELECT c.file_id, list_sort(list_distinct(list(c.run_id))) AS run_ids,
+           list_sort(list_distinct(list(c.label))) AS labels,
            min(c.began_at) AS began_at, bool_or(is_known OR st.run_id IS NOT NULL) AS has_known_run,
            coalesce(min(st.run_id), min(c.run_id) FILTER (c.is_session)) AS run_id, min(st.label) AS label
     FROM claims c LEFT JOIN starts st USING (run_id)
     GROUP BY c.file_id
 )
 SELECT file_id, t.generation,
-       concat_ws(' ', coalesce(g.label, labels[1], t.lane), coalesce(g.run_id, t.sentinel, t.parent_id, t.native_id, t.stem)) AS name,
+       concat_ws(' ', coalesce(g.label, labels[1], t.lane),
+           coalesce(g.run_id, t.sentinel, t.parent_id, t.native_id, t.stem)) AS name,
        run_ids, labels, g.began_at, has_known_run
 FROM gathered g JOIN transcripts t USING (file_id);

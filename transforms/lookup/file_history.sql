@@ -8,7 +8,8 @@ WITH sweeps AS (
 ),
 writes AS (
     -- A resumed copy repeats its history, and Codex reports a patch twice. Each call is shown once.
-    SELECT DISTINCT ON (call_id, coalesce(who.name, ''), tidied(remapped(w.path)), CASE WHEN contains(call_id, ' ') THEN ts END)
+    SELECT DISTINCT ON (call_id, coalesce(who.name, ''), tidied(remapped(w.path)), CASE WHEN contains(call_id, ' ')
+        THEN ts END)
            ts, who.name AS run, w.file_id, line, tidied(remapped(w.path)) AS path, call_id,
            (w.file_id, call_id) IN (SELECT (file_id, call_id) FROM stored_writes WHERE has_failed) AS has_failed
     FROM stored_writes w JOIN transcripts USING (file_id) LEFT JOIN writers who USING (file_id)

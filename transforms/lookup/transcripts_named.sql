@@ -3,5 +3,6 @@ SELECT file_id, path, harness, lane, reason, native_id, sentinel, marker_run_id 
        coalesce(began_at, active_at) AS began_at, active_at, stem
 FROM counted_transcripts
 WHERE path = $path
-   OR lower($name) IN (lower(marker_label), sentinel, marker_run_id, native_id, CASE WHEN dedicated IS NOT NULL THEN lower(stem) END)
+   OR lower($name) IN (lower(marker_label), sentinel, marker_run_id, native_id, CASE WHEN dedicated IS NOT NULL
+       THEN lower(stem) END)
 ORDER BY began_at, path;

@@ -6,7 +6,8 @@ FROM (
     -- A ref is written when its session ends, so it dates only a session that has no record.
     UNION ALL SELECT coalesce(ref.started_at, ref.recorded_at)
               FROM (SELECT session_id FROM stored_records WHERE NOT is_ref) record
-              RIGHT JOIN (FROM stored_records WHERE is_ref AND coalesce(started_at, recorded_at) >= $until) ref USING (session_id)
+              RIGHT JOIN (FROM stored_records WHERE is_ref AND coalesce(started_at, recorded_at) >= $until) ref
+                  USING (session_id)
               WHERE record.session_id IS NULL
 )
 WHERE ts BETWEEN $until AND $now

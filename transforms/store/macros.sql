@@ -27,5 +27,7 @@ CREATE MACRO slack_seconds() AS 900;
 -- How far a write call may lie from the mtime that it explains.
 CREATE MACRO write_seconds() AS 120;
 
-CREATE MACRO would_refuse(entry, session_start) AS NOT entry.is_adopted AND coalesce(entry.mtime <= session_start, true);
-CREATE MACRO swept_file(repo, path) AS tidied(remapped(CASE WHEN starts_with(path, '/') THEN path ELSE repo || '/' || path END));
+CREATE MACRO would_refuse(entry, session_start) AS NOT entry.is_adopted
+    AND coalesce(entry.mtime <= session_start, true);
+CREATE MACRO swept_file(repo, path)
+    AS tidied(remapped(CASE WHEN starts_with(path, '/') THEN path ELSE repo || '/' || path END));
