@@ -17,7 +17,7 @@ from ..config.settings import Settings
 from ..reports import history, shelf
 from ..reports.page import Pages
 from ..transforms.audit import Audit
-from ..transforms.changes import changes_since
+from ..transforms.changes import Outline, changes_since
 from ..transforms.evidence import export_lists, export_rows
 from ..transforms.ingest.ingest import Ingest, Progress
 from ..transforms.ingest.workers import Workers
@@ -92,11 +92,12 @@ class Stages:
         self.report = report = self.audit.conclude()
         if report.mode == "run":
             with suppress(AuditError):  # a damaged earlier report is about to be replaced
-                earlier = shelf.read_latest(self.layout)
+                earlier = shelf.read(self.layout.latest, Outline)
                 report.changes = earlier and changes_since(earlier, report)
 
     def publish(self) -> None:
         report, layout, draft, evidence = self.report, self.layout, self.draft, self.evidence
+        self.database.connection.close()  # its memory is free for the report
         export_lists(report, draft)
         report.generated_at = times.now()
         decisions = {cohort.name: cohort.decision for cohort in report.cohorts}

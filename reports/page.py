@@ -62,6 +62,10 @@ class Pages:
             evidence=evidence,
             history=history,
             findings={finding.id: finding for finding in report.findings},
+            closed={
+                state: [each for each in report.findings if each.state == state]
+                for state in ("acknowledged", "resolved")
+            },
             stale_after_hours=self.settings.schedule.stale_after_hours,
             queue=_queue,
             causes=CAUSES,

@@ -4,6 +4,7 @@ import os
 import shutil
 from datetime import datetime, timedelta
 from pathlib import Path
+from typing import TypeVar
 
 import msgspec
 
@@ -16,12 +17,17 @@ from ..transforms.wording import duration, moment
 
 JSON, PAGE = "report.json", "index.html"
 _CLOCK_SKEW = timedelta(minutes=5)
+_Shape = TypeVar("_Shape")
 
 
 def read_latest(layout: Layout) -> Report | None:
-    path = layout.latest / JSON
+    return read(layout.latest, Report)
+
+
+def read(folder: Path, shape: type[_Shape]) -> _Shape | None:
+    path = folder / JSON
     try:
-        return msgspec.json.decode(path.read_bytes(), type=Report)
+        return msgspec.json.decode(path.read_bytes(), type=shape)
     except FileNotFoundError:
         return None
     except ValueError as error:

@@ -1,10 +1,25 @@
 """What differs between two runs' reports."""
 
-from .result import Change, Report
+from msgspec import Struct
+
+from .result import Change, Cohort, Report
 from .wording import counted
 
 
-def changes_since(before: Report, after: Report) -> list[Change]:
+class _State(Struct, gc=False):
+    id: str
+    state: str
+
+
+class Outline(Struct):
+    """The part of a report.json that is worth comparing."""
+
+    status: str
+    cohorts: list[Cohort]
+    findings: list[_State]
+
+
+def changes_since(before: Outline, after: Report) -> list[Change]:
     changes = []
     earlier = {cohort.name: cohort for cohort in before.cohorts}
     for cohort in after.cohorts:

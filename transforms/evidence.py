@@ -86,8 +86,9 @@ def export_lists(report: Report, folder: Path) -> None:
         row |= {f"written_by_{who}": count for who, count in row.pop("written_by").items()} if "sweeps" in row else {}
         return {name: "; ".join(value) if isinstance(value, list) else value for name, value in row.items()}
 
-    findings = pl.DataFrame(list(map(cells, report.findings)), _FINDING_COLUMNS.split(), infer_schema_length=None)
-    _write_csv(findings, folder / "findings.csv")
+    columns = {name: [getattr(each, name) for each in report.findings] for name in _FINDING_COLUMNS.split()}
+    columns["labels"] = list(map("; ".join, columns["labels"]))
+    _write_csv(pl.DataFrame(columns), folder / "findings.csv")
     for name, field in (("paths", "refused_paths"), ("collisions", "collisions")):
         rows = [{"cohort": each.name} | cells(item) for each in report.cohorts for item in getattr(each, field)]
         _write_csv(pl.DataFrame(rows or {"cohort": []}, infer_schema_length=None), folder / f"{name}.csv")

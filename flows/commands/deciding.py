@@ -7,14 +7,15 @@ from fnmatch import fnmatchcase
 import msgspec
 
 from ...config import times
-from ...config.errors import UsageError
+from ...config.errors import AuditError, UsageError
 from ...config.load import load
 from ...config.settings import Settings
 from ...config.text import storable
 from ...reports import history, shelf, terminal
 from ...transforms import judgements
+from ...transforms.changes import Outline
 from ...transforms.judgements import Ack, Judgements, Review, Seen
-from ...transforms.result import KINDS, Cohort, Report
+from ...transforms.result import KINDS, Report
 from ...transforms.verdicts import apply_judgements
 from ...transforms.wording import counted, listed, moment
 from ..window import parse_moment
@@ -140,15 +141,12 @@ def _note(options: Namespace) -> str:
     return storable(options.note)
 
 
-class _Cohorts(msgspec.Struct):
-    cohorts: list[Cohort]
-
-
 def _paths_seen(settings: Settings, name: str) -> set[str]:
     """What the latest report and the kept looks back have shown."""
     layout, paths = settings.layout, set()
     for folder in (layout.latest, *(folder for folder in shelf.kept_folders(layout) if "-run-" not in folder.name)):
-        with suppress(FileNotFoundError, ValueError):
-            cohorts = msgspec.json.decode((folder / shelf.JSON).read_bytes(), type=_Cohorts).cohorts
-            paths |= {path.path for cohort in cohorts if cohort.name == name for path in cohort.refused_paths}
+        with suppress(AuditError):
+            outline = shelf.read(folder, Outline)
+            cohorts = [cohort for cohort in outline.cohorts if cohort.name == name] if outline else []
+            paths |= {path.path for cohort in cohorts for path in cohort.refused_paths}
     return paths

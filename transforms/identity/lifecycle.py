@@ -5,11 +5,12 @@ from collections.abc import Iterator
 from datetime import datetime
 
 import msgspec
+import polars as pl
 from xxhash import xxh3_64_hexdigest
 
 from ...config.settings import Settings
 from ..result import KINDS, Finding
-from ..store.database import Database, Row
+from ..store.database import Database, Row, stage
 
 # A query is not even planned when the table that it starts from is empty.
 _RAISED_FROM = {
@@ -30,13 +31,13 @@ def config_digest(settings: Settings) -> str:
 
 
 def stored_findings(database: Database) -> list[Finding]:
-    return sorted(msgspec.convert(database.query("FROM stored_findings"), list[Finding]), key=_rank)
+    return sorted((Finding(**row) for row in _streamed(database, "FROM stored_findings")), key=_rank)
 
 
 def advance(database: Database, settings: Settings, stored: list[Finding], at: datetime) -> list[Finding]:
     """Every finding as it stands after this examination, which takes place `at` this time."""
-    for stage in ("orphans", "sharing", "troubled"):
-        database.run(f"identity/{stage}")
+    for name in ("orphans", "sharing", "troubled"):
+        database.run(f"identity/{name}")
     digest = config_digest(settings)
     earlier = {finding.id: finding for finding in stored}
     by_member = {
@@ -63,11 +64,16 @@ def advance(database: Database, settings: Settings, stored: list[Finding], at: d
     return sorted(findings.values(), key=_rank)
 
 
+def _streamed(database: Database, sql: str) -> Iterator[Row]:
+    """A harness that deletes old transcripts leaves a finding for each, so there can be very many."""
+    return pl.DataFrame(database.arrow(sql)).iter_rows(named=True)
+
+
 def _raised_rows(database: Database) -> Iterator[Row]:
     """Each kind has its own query, which leaves out the columns that say nothing of that kind."""
     for kind in KINDS:
         if database.column(f"SELECT 1 FROM {_RAISED_FROM.get(kind, 'troubled')} LIMIT 1"):
-            for row in database.rows(f"identity/raised/{kind}"):
+            for row in _streamed(database, stage(f"identity/raised/{kind}")):
                 yield defaultdict(lambda: None, row, kind=kind)
 
 
@@ -98,7 +104,7 @@ def _raised(identifier: str, row: Row, before: Finding | None, at: datetime, dig
     )
     if before:
         finding.revision = before.revision + _has_grown(before, finding)
-    return finding
+    return before if before and before == finding else finding
 
 
 def _has_grown(before: Finding, now: Finding) -> bool:
