@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from ..config.errors import AuditError, UsageError
-from ..config.load import secret
 from ..transforms.ingest.jobs import Job, Outcome, run_job
 
 CONNECT_SECONDS = 60
@@ -18,7 +17,7 @@ def fan_out_on_dask(address: str, prefect_task: Any, jobs: list[Job]) -> Iterato
     except ImportError:
         raise UsageError("`ingest.dask_scheduler` needs the `dask` extra: pip install '.[dask]'") from None
     try:
-        with PrefectDaskClient(secret(address), timeout=CONNECT_SECONDS, set_as_default=False) as client:
+        with PrefectDaskClient(address, timeout=CONNECT_SECONDS, set_as_default=False) as client:
             client.wait_for_workers(1, timeout=CONNECT_SECONDS)
             futures = [client.submit(prefect_task or run_job, job, pure=False) for job in jobs]
             for future in as_completed(futures, loop=client.loop):

@@ -27,6 +27,9 @@ if TYPE_CHECKING:
 # Hands the whole result to the command line, past Prefect's handling of return values.
 results: ContextVar["list[Published]"] = ContextVar("results")
 
+# prefect-dask pickles the running task, so a stage, which holds locks and connections, must not be part of it.
+_stage: ContextVar[Callable[[], None]] = ContextVar("stage")
+
 _PASSING_FAULTS = (errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.EAGAIN, errno.EMFILE)
 
 read_files = task(name="read_files", cache_policy=NO_CACHE, persist_result=False)(run_job)
@@ -65,13 +68,15 @@ def _audit(settings: Settings, since: datetime | None, until: datetime | None) -
     return published.report.status
 
 
-def _call_as_task(name: str, stage: Callable[[], None]) -> None:
-    def call() -> None:
-        stage()
+def _run_stage() -> None:
+    _stage.get()()
 
+
+def _call_as_task(name: str, stage: Callable[[], None]) -> None:
+    _stage.set(stage)
     # Only ingest touches other machines' disks, and it commits all or nothing, so only it is worth trying again.
     retries = {"retries": 2, "retry_delay_seconds": 5, "retry_condition_fn": _may_pass} if name == "ingest" else {}
-    task(name=name, cache_policy=NO_CACHE, persist_result=False, **retries)(call)()
+    task(name=name, cache_policy=NO_CACHE, persist_result=False, **retries)(_run_stage)()
 
 
 def _may_pass(_task: Any, _run: Any, state: Any) -> bool:

@@ -32,7 +32,7 @@ def backfill(options: Namespace) -> None:
 def demo(options: Namespace) -> None:
     from ..demo import write_demo
 
-    config = write_demo(Path(options.config).parent if options.config else Path(options.folder))
+    config = write_demo(Path(options.folder))
     _audit(options, load(str(config)), None, None, f"Made-up evidence is in {config.parent}. Try other commands there.")
 
 

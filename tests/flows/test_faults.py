@@ -27,7 +27,7 @@ from support import (
 
 UNTIL = T0 + 5 * DAY
 RUN = ["run", "--direct", "--until", iso(UNTIL)]
-# Dies just before its n-th durable step. Only the steps up to the swap of `latest` and just after it differ in kind.
+# Dies just before its n-th change to a name on disk.
 DIES_AT_STEP = """
 import os, signal, sys
 left = int(sys.argv.pop(1))
@@ -191,7 +191,9 @@ def test_three_runs_at_once_with_a_review_meanwhile(busy):
             for _ in range(3)
         ]
         busy.call("review", "v2", "*", "--as", "correct", "--note", "does not wait for a run")
+        busy.call("ack", "--kind", "unlinked_session", "--note", "covers nothing that no run has shown yet")
     reports = [json.loads(run.communicate()[0]) for run in runs]
+    assert len(findings(reports[0], "unlinked_session")) == 1
     assert [figures(report) for report in reports] == [figures(busy.run(UNTIL))] * 3
     assert (reports[0]["lines"], cohort(reports[0])["refused_paths"][0]["review"]) == (busy.clean["lines"], "correct")
 

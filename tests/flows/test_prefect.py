@@ -31,6 +31,11 @@ def serving(site):
         process.communicate()
 
 
+def cluster_of(workers, site):
+    loopback = {"host": "127.0.0.1", "dashboard_address": None, "processes": True}
+    return LocalCluster(n_workers=workers, threads_per_worker=1, local_directory=str(site.root / "dask"), **loopback)
+
+
 def test_the_demo_runs_through_prefect_and_leaves_nothing_behind(scratch_home):
     (scratch_home / ".env").write_text("PREFECT_API_URL=http://127.0.0.1:9/api\n")
     report = json.loads(cli("demo", "--json", env=os.environ | {"PREFECT_API_URL": "http://127.0.0.1:9/api"}).stdout)
@@ -97,16 +102,17 @@ def test_serve(site, inbox, scratch_home):
     with serving(site) as (process, origin, secret):
         wait_for(lambda: sum(run["status"] == "alert" for run in history(site)) > finished)
         named = Site(site.root / "named")
-        named.configure(f'[prefect]\napi_url = "{origin}/api"\nauth_string = "${{AUTH}}"')
         named.sweep()
-        report = named.ask(
-            "backfill", "--since", "2026-03-01", "--until", "2026-03-07", env=os.environ | {"AUTH": ":".join(secret)}
-        )
+        with cluster_of(1, named) as cluster:
+            own_server = f'[prefect]\napi_url = "{origin}/api"\nauth_string = "${{AUTH}}"\n'
+            named.configure(f'{own_server}[ingest]\ndask_scheduler = "{cluster.scheduler_address}"')
+            window = ["--since", "2026-03-01", "--until", "2026-03-07"]
+            report = named.ask("backfill", *window, env=os.environ | {"AUTH": ":".join(secret)})
         assert cohort(report)["producer_rows"] == 1
         assert not list(named.data.rglob("prefect.db"))
         process.send_signal(signal.SIGINT)
         assert process.wait() == 0
-    wait_for(lambda: not processes_with_home(scratch_home), 2)
+    wait_for(lambda: not [each for each in processes_with_home(scratch_home) if each.ppid() != os.getpid()], 2)
     assert not is_answering(f"{origin}/api", 1)
     assert sum(run["status"] == "alert" for run in history(site)) == finished + 1  # once, for all the ticks it missed
     assert ["1 new unlinked_session" in message for message in inbox.messages] == [True]
@@ -127,14 +133,7 @@ def test_dask_gives_the_same_figures_though_a_worker_is_killed(site):
         site.wrapper_run(f"{index:04x}")
     until = T0 + 900 * DAY
     clean = figures(site.run_cold(until))
-    options = {
-        "host": "127.0.0.1",
-        "dashboard_address": None,
-        "n_workers": 2,
-        "threads_per_worker": 1,
-        "processes": True,
-    }
-    with LocalCluster(**options, local_directory=str(site.root / "dask")) as cluster:
+    with cluster_of(2, site) as cluster:
         site.configure(f'[ingest]\ndask_scheduler = "{cluster.scheduler_address}"')
         run = subprocess.Popen(
             [*COMMAND, "run", "--json", "--until", iso(until), "--config", site.config], stdout=subprocess.PIPE

@@ -1,5 +1,6 @@
 """Every line is accounted for, however the file was saved or damaged."""
 
+import errno
 import gzip
 import json
 import os
@@ -9,6 +10,7 @@ from datetime import UTC, datetime
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from session_audit.config.rows import LedgerRow, Record, Sweep, SweepPath
 from session_audit.transforms.ingest import reader
 from session_audit.transforms.ingest.salvage import finished_length, salvage
 from support import DAY, HOUR, T0, cohort, findings, jsonl, nonzero, touch
@@ -108,6 +110,51 @@ def test_ids_are_text_and_odd_fields_cost_only_themselves(site):
     assert cohort(site.run())["verdict_rows"] == 3
     rows = site.ask("sql", "SELECT label, backend FROM sweeps ORDER BY line")
     assert [tuple(row.values()) for row in rows] == [("0042", None), ("4033", "codex"), ("1e23", "codex")]
+
+
+def test_no_odd_value_or_depth_stops_a_run(site):
+    odd = [
+        None,
+        True,
+        -1,
+        1 << 70,
+        1e300,
+        "",
+        "\0",
+        "9" * 400,
+        "9999-12-31T23:59:59-23:00",
+        [],
+        [[]],
+        [None],
+        {"a": {}},
+    ]
+    start = {"event": "session:start", "session_id": "ab12", "started_at": T0}
+    kinds = {
+        "sweeps": (site.sweep_row(), Sweep),
+        "ledger": (start, LedgerRow),
+        "records": ({"session_id": "a"}, Record),
+    }
+    files, written = {"sweeps": site.sweeps, "ledger": "provenance/a.jsonl", "records": site.records}, {}
+    for kind, (row, shape) in kinds.items():
+        rows = [row | {name: value} for name in shape.__struct_fields__ for value in odd]
+        rows += [row | {"paths": [{name: value}]} for name in SweepPath.__struct_fields__ for value in odd]
+        deep = [with_field(jsonl(row), b"[" * depth + rb'"\ud83d"' + b"]" * depth) for depth in range(800, 1100)]
+        site.append(files[kind], jsonl(*rows) + b"".join(deep))
+        written[kind] = len(rows) + len(deep)
+    lines = site.run()["lines"]
+    assert {kind: lines[kind]["read"] for kind in kinds} == written
+
+
+def test_a_disk_error_in_one_file_is_counted_and_tried_again(site, monkeypatch):
+    def failing(*_):
+        raise OSError(errno.EIO, "Input/output error")
+
+    site.sweep()
+    with monkeypatch.context() as patch:
+        patch.setattr(reader.os, "read", failing)
+        assert "Input/output error" in findings(site.run())[0]["detail"]
+    report = site.run()
+    assert (nonzero(report["lines"]["sweeps"]), findings(report)) == ({"read": 1, "accepted": 1}, [])
 
 
 def test_a_key_first_seen_after_100_000_rows(site):

@@ -144,8 +144,10 @@ def _rate(cohort: Cohort) -> Check:
     observed = f"{percent_beside(low, limit)} to {percent_beside(high, limit)}, at {percent(cohort.coverage)} coverage"
     if high <= limit:
         remedy = ""
+    elif _is_too_high(cohort) and cohort.producer_rows >= policy.min_sweeps:
+        remedy = f"Too many commits would be refused. Fix the cause, and {_NEW_VERSION}."
     elif cohort.bounds[0] >= limit:
-        remedy = f"Too many commits would be refused, and waiting will not help. Fix the cause, and {_NEW_VERSION}."
+        remedy = "The rate so far is over the limit, on too few sessions to settle it. See what is being refused."
     elif cohort.bounds[1] >= limit:
         remedy = (
             f"The missing verdicts alone allow a rate of {percent(cohort.bounds[1])}. Fix them, and {_NEW_VERSION}."

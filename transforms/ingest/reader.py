@@ -15,7 +15,7 @@ import stringzilla
 import xxhash
 
 from ...config.settings import Settings
-from .listing import signature_of
+from .listing import describe, signature_of
 from .salvage import BOM, finished_length
 
 if sys.version_info >= (3, 14):
@@ -78,7 +78,7 @@ class Reader:
             status = os.fstat(self._descriptor)
             if not stat.S_ISREG(status.st_mode):
                 raise OSError(0, "it is not a regular file")
-            self.opening = os.pread(self._descriptor, 64, 0)
+            self.opening = os.pread(self._descriptor, min(64, status.st_size), 0)
         except OSError:
             os.close(self._descriptor)
             raise
@@ -170,12 +170,15 @@ class Reader:
 
     def _chunks(self) -> Iterator[bytes]:
         is_at_start = self.state.offset == 0
-        for chunk in self._unpacked() if self.is_packed else self._plain():
-            if is_at_start and (fault := _wrong_format(chunk[:4096])):
-                self.fault = fault
-                return
-            is_at_start = False
-            yield chunk
+        try:
+            for chunk in self._unpacked() if self.is_packed else self._plain():
+                if is_at_start and (fault := _wrong_format(chunk[:4096])):
+                    self.fault = fault
+                    return
+                is_at_start = False
+                yield chunk
+        except OSError as error:
+            self.fault, self.state.signature = f"the rest {describe(error)}", 0  # so the next run tries again
 
     def _plain(self) -> Iterator[bytes]:
         """Stops at the size seen on opening, so that a busy writer cannot keep a run going."""

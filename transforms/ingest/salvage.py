@@ -30,12 +30,12 @@ def salvage(line: bytes) -> list[Piece]:
     pieces: list[Piece] = []
     damage: list[bytes] = []
     damage_index, position = 0, 0
-    for start, end in (*_whole_objects(text), (len(line), len(line))):
+    for start, end, clean in (*_whole_objects(line, text), (len(line), len(line), None)):
         if _skip_gap(text, position) < start:
             damage_index = damage_index if damage else len(pieces)
             damage.append(line[position:start].strip())
         if end > start:
-            pieces.append(Piece(line[start:end], end, _cleaned(line[start:end])))
+            pieces.append(Piece(line[start:end], end, clean))
         position = end
     if damage:
         raw = b"".join(damage)
@@ -62,7 +62,7 @@ def _skip_gap(text: str, position: int) -> int:
     return gap.end() if gap else position
 
 
-def _whole_objects(text: str) -> Iterator[tuple[int, int]]:
+def _whole_objects(line: bytes, text: str) -> Iterator[tuple[int, int, bytes]]:
     position, is_in_step, false_starts = _skip_gap(text, 0), True, 0
     while position < len(text) and false_starts < MAX_FALSE_STARTS:
         if not (is_in_step and text[position] == "{"):
@@ -71,6 +71,7 @@ def _whole_objects(text: str) -> Iterator[tuple[int, int]]:
             position, is_in_step = opening.start(), text[opening.start() - 1] == "\0"
         try:
             _, end = _DECODER.raw_decode(text, position)
+            clean = _cleaned(line[position:end])
         except RecursionError:
             return
         except ValueError:
@@ -80,7 +81,7 @@ def _whole_objects(text: str) -> Iterator[tuple[int, int]]:
         # An object inside a cut-off row is followed by more of that row.
         is_in_step = is_in_step or text[following : following + 1] not in (",", "]", "}")
         if is_in_step:
-            yield position, end
+            yield position, end, clean
         position = following
 
 
