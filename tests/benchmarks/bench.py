@@ -4,9 +4,11 @@ import argparse
 import json
 import os
 import shutil
+import statistics
 import subprocess
 import sys
 import tempfile
+import venv
 from functools import partial
 from pathlib import Path
 
@@ -49,10 +51,12 @@ def bench_fleet(folder, sessions):
     from_disk = seconds(script, before=uncached)
     compare("The script, sources on disk only", from_disk, from_disk)
     compare("Cold audit, sources on disk only", seconds(audit(site), before=uncached), from_disk)
-    baseline = seconds(script, 3, afresh)
+    # A shared machine's speed drifts, so the three take turns.
+    rounds = [(seconds(script, 1, afresh), seconds(audit(site)), seconds(audit(site), 3, an_hour)) for _ in range(5)]
+    baseline, cold, hourly = map(statistics.median, zip(*rounds, strict=True))
     compare("The script", baseline, baseline)
-    compare("Cold audit", seconds(audit(site), 3, afresh), baseline)
-    compare("Hourly run, 21 new sessions", seconds(audit(site), 7, an_hour), baseline)
+    compare("Cold audit", cold, baseline)
+    compare("Hourly run, 21 new sessions", hourly, baseline)
     month = ["--since", iso(T0 - 40 * DAY), "--until", iso(T0 - 10 * DAY)]
     compare("Backfill of 30 days", seconds(command(site, "backfill", "--direct", *month), 3), baseline)
     compare(
@@ -81,7 +85,8 @@ def bench_producers(folder, _sessions):
         "AGENT_SESSION_START_ID": "ab12",
         "AGENT_SESSION_START_EPOCH": "1",
     }
-    bare = seconds([os.path.realpath(sys.executable), "-I", "-c", "pass"], 31)  # outside the virtual environment
+    venv.create(site.root / "empty", symlinks=True)  # where no installed package slows Python's start
+    bare = seconds([site.root / "empty/bin/python", "-c", "pass"], 31)
     header("Work", "Milliseconds", "Times `python -c pass`")
 
     def compare(name, taken):
