@@ -176,7 +176,7 @@ def test_odd_targets_are_findings_and_never_hang(site):
     (closed := site.append("closed.jsonl", b"{}\n")).chmod(0)
     targets = [pipe, loop, closed, "/dev/zero", site.root / "provenance", "nul\0byte", "x" * 5000]
     for index, target in enumerate(targets):
-        site.record(f"a{index:03}", target, cc_session_uuid="elsewhere")
+        site.record(f"a{index:03}", target, cc_session_uuid="elsewhere" if os.path.lexists(target) else None)
     site.append(os.fsdecode(b"transcripts/\xff.jsonl"), jsonl(site.turn("user", "Hi", sessionId="elsewhere")))
     for _ in range(2):
         report = site.ask("run", "--direct", prefix=UNPRIVILEGED)
