@@ -13,9 +13,11 @@ from ..config.text import printable
 
 WRONG_CALL, AUDIT_FAILED, INTERRUPTED = 2, 4, 130
 DEBUG_VARIABLE = "SESSION_AUDIT_DEBUG"
+_OFTEN_CALLED = ("run", "guard", "launch")
 
 
-def build_parser() -> argparse.ArgumentParser:
+def build_parser(only: str | None = None) -> argparse.ArgumentParser:
+    """Building every command would take a tenth of the guard's time, so with `only` the others are left out."""
     parser = argparse.ArgumentParser(
         "session-audit",
         description="May this commit guard be enforced, and is anything attributed to the wrong run?",
@@ -26,6 +28,8 @@ def build_parser() -> argparse.ArgumentParser:
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
 
     def command(name: str, module: str, summary: str, *, prints: bool = True, under: Any = commands) -> Any:
+        if only and only != name:
+            return lambda *_, **__: None
         each = under.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         each.set_defaults(handler=(module, name.replace("-", "_")))
         each.add_argument(
@@ -106,7 +110,7 @@ def build_parser() -> argparse.ArgumentParser:
 
 
 def dispatch(words: list[str]) -> int:
-    options = build_parser().parse_args(words)
+    options = build_parser(words[0] if words and words[0] in _OFTEN_CALLED else None).parse_args(words)
     module, name = options.handler
     try:
         code = getattr(import_module(f".commands.{module}", __package__), name)(options) or 0

@@ -70,10 +70,11 @@ def _sources(settings: Settings) -> Iterator[Diagnosis]:
             "sources", "fault", f"the {kind} source {path} {cause}", "Mount or restore it, or correct the config."
         )
     for kind, files in listing.files.items():
-        if closed := [path for path in files.paths if not os.access(path, os.R_OK)]:
+        paths = [file.path for file in files]
+        if closed := [path for path in paths if not os.access(path, os.R_OK)]:
             yield Diagnosis("sources", "fault", f"cannot read {listed(closed, 3)}", "Let the audit's user read them.")
-        elif files.paths:
-            yield Diagnosis("sources", "ok", f"{kind}: {counted(len(files.paths), 'file')}")
+        elif paths:
+            yield Diagnosis("sources", "ok", f"{kind}: {counted(len(paths), 'file')}")
         else:
             yield Diagnosis(
                 "sources",

@@ -18,7 +18,7 @@ from ..reports import history, shelf
 from ..reports.page import Pages
 from ..transforms.audit import Audit
 from ..transforms.changes import Outline, changes_since
-from ..transforms.evidence import export_lists, export_rows
+from ..transforms.evidence import Exports, export_lists
 from ..transforms.ingest.ingest import Ingest, Progress
 from ..transforms.ingest.workers import Workers
 from ..transforms.result import Report, Window
@@ -46,8 +46,12 @@ class Stages:
             from .cluster import fan_out_on_dask
 
             self.fan_out = partial(fan_out_on_dask, address, read_on_dask)
-        self.database = Database.connect(settings)
         self.background = ThreadPoolExecutor(1)
+        self._connecting = self.background.submit(Database.connect, settings)
+
+    @property
+    def database(self) -> Database:
+        return self._connecting.result()
 
     def in_order(self) -> list[tuple[str, Callable[[], None]]]:
         stages = (
@@ -55,6 +59,7 @@ class Stages:
             self.measure_cohorts,
             self.export_evidence,
             self.audit_identity,
+            self.conclude,
             self.publish,
             self.notify,
         )
@@ -62,7 +67,8 @@ class Stages:
 
     def close(self) -> None:
         self.background.shutdown()
-        self.database.connection.close()
+        if not self._connecting.exception():
+            self.database.connection.close()
 
     def ingest(self) -> None:
         if not self.layout.store.exists() and self.layout.latest.exists():
@@ -71,23 +77,24 @@ class Stages:
         verify(store.root, store.manifest)
         store.collect_garbage()
         with _progress_bar() as progress:
-            Ingest(store, self.database, self.settings, self.fan_out, progress).run(self.workers.listing())
+            Ingest(store, lambda: self.database, self.settings, self.fan_out, progress).run(self.workers.listings())
         self.workers.release()
 
     def measure_cohorts(self) -> None:
         now = times.now()
         window = Window(self.attempt.since, self.attempt.until or now)
         self.database.attach(self.store.root, self.store.manifest)
-        self.audit = Audit(self.database, self.settings, self.store.manifest, window, now)
-        self.audit.start_identity(self.background)
+        self.audit = Audit(self.database, self.settings, self.store.manifest, window, now, self.background)
         self.audit.measure_cohorts()
 
     def export_evidence(self) -> None:
         self.draft = shelf.new_draft(self.layout)
-        self.evidence = export_rows(self.database, self.draft, self.layout.latest)
+        self.exports = Exports(self.database, self.draft, self.layout.latest)
 
     def audit_identity(self) -> None:
         self.audit.finish_identity()
+
+    def conclude(self) -> None:
         self.audit.save(self.store)
         self.report = report = self.audit.conclude()
         if report.mode == "run":
@@ -96,8 +103,9 @@ class Stages:
                 report.changes = earlier and changes_since(earlier, report)
 
     def publish(self) -> None:
-        report, layout, draft, evidence = self.report, self.layout, self.draft, self.evidence
-        self.database.connection.close()  # its memory is free for the report
+        report, layout, draft, evidence = self.report, self.layout, self.draft, self.exports.evidence
+        exported = self.background.submit(self.exports.finish)
+        self.background.submit(self.database.connection.close)  # its memory is free for the report
         export_lists(report, draft)
         report.generated_at = times.now()
         decisions = {cohort.name: cohort.decision for cohort in report.cohorts}
@@ -116,6 +124,7 @@ class Stages:
         self.pages = Pages(self.settings)
         write_atomically(draft / shelf.JSON, content)
         write_atomically(draft / shelf.PAGE, self.pages.report(report, evidence, [*history.recent(layout), run]))
+        exported.result()
         folder = shelf.shelve(layout, draft, report)
         run.report, self._run = folder.name, run
         self.published = Published(report, content, (layout.latest if report.mode == "run" else folder) / shelf.PAGE)

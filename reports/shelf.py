@@ -74,6 +74,6 @@ def shelve(layout: Layout, draft: Path, report: Report) -> Path:
 def prune(settings: Settings) -> None:
     folders = kept_folders(settings.layout)
     runs = [folder for folder in folders if "-run-" in folder.name]
-    others = [folder for folder in folders if folder not in runs]
+    others = [folder for folder in folders if "-run-" not in folder.name]
     for folder in runs[: -settings.reports.keep_runs] + others[: -settings.reports.keep_backfills]:
         shutil.rmtree(folder)

@@ -11,71 +11,93 @@ from ..config import VERSION
 from ..config.settings import Settings
 from .cohorts.judge import Judge
 from .cohorts.measure import measure_cohorts
-from .identity import bind, lifecycle
+from .identity import lifecycle
+from .identity.bind import Binder
+from .identity.summary import summarise_labels, summarise_outcomes
 from .judgements import Judgements
-from .result import Cohort, Finding, Lines, Report, Source, Window
-from .store.database import Database
-from .store.manifest import Manifest
+from .result import Finding, Lines, Report, Source, Window
+from .store.cache import write_cache
+from .store.database import PROGRAM, Database
+from .store.manifest import Cache, Manifest
 from .store.schemas import CACHE_TABLES, table_of
 from .store.store import Store
 from .verdicts import apply_judgements
 
 Mode = Literal["run", "historical", "backfill"]
 
+_FEW_SWEEPS = 100_000
+
 
 class Audit:
     def __init__(
-        self, database: Database, settings: Settings, manifest: Manifest, window: Window, now: datetime
+        self,
+        database: Database,
+        settings: Settings,
+        manifest: Manifest,
+        window: Window,
+        now: datetime,
+        background: Executor,
     ) -> None:
         self.database, self.settings, self.manifest, self.window, self.now = database, settings, manifest, window, now
+        database.open_window(window, now)
+        self._judge, self._binder = Judge(database, settings, manifest), Binder(database.branch(), settings, manifest)
+        is_cached = self._judge.is_cached and self._binder.is_cached(window)
+        if is_cached and manifest.rows_in("sweeps") - manifest.cache.sweeps < _FEW_SWEEPS:
+            database.keep_to_calling_threads()
+        # Identity runs beside the cohorts, and can choose its evidence before anything else is ready.
+        chosen = background.submit(self._binder.choose, window)
         self.mode: Mode = "backfill" if window.since else "historical" if self._leaves_out_the_past() else "run"
-        database.open_window(window, now, is_current=self.mode == "run")
-        self._judge = Judge(database, settings, manifest)
+        database.define(is_current=self.mode == "run")
+        database.gather_logs()
+        database.run("store/damage")
         self._stored = lifecycle.stored_findings(database)
-        self._findings: list[Finding] = []
-        self._identity: dict[str, Any] = {}
-        self._cohorts: list[Cohort] = []
+        self._bound = background.submit(lambda: chosen.result() or self._binder.bind())
+        self._examined = background.submit(self._examine)
+        self._outcomes = background.submit(lambda: self._bound.result() or summarise_outcomes(self._binder.database))
 
-    def start_identity(self, threads: Executor) -> None:
-        """Each stage mostly keeps one core busy, so this one runs beside the cohorts."""
-        database = self.database.branch()
-        self._bound = threads.submit(bind.bind, database, self.settings, self.manifest)
-        self._examined = threads.submit(self._examine, database)
-
-    def _examine(self, database: Database) -> None:
+    def _examine(self) -> list[Finding]:
         self._bound.result()
         until = self.window.until
         # A look back finds a file missing today, not at the end of its window.
         at = until if self.mode == "run" else max(until, self.now)
-        self._findings = lifecycle.advance(database, self.settings, self._stored, at)
-        if self.mode != "run":
-            self._findings = [each for each in self._findings if not each.occurred_at or each.occurred_at < until]
+        findings = lifecycle.advance(self._binder.database, self.settings, self._stored, at)
+        if self.mode == "run":
+            return findings
+        return [each for each in findings if not each.occurred_at or each.occurred_at < until]
 
     def measure_cohorts(self) -> None:
-        if self.manifest.has_rows("writes"):  # whose they are comes from the bindings
+        if self.manifest.rows_in("writes"):  # whose they are comes from the bindings
             self._bound.result()
         self._judge.judge_store()
         self._judge.narrow_to(self.window)
         self._cohorts = measure_cohorts(self.database, self.settings, self.window)
         self._lines = {row.pop("kind"): Lines(**row) for row in self.database.rows("store/lines")}
+        self._labels = summarise_labels(self.database)
 
     def finish_identity(self) -> None:
-        self._bound.result()
-        self._identity = bind.summarise(self.database)
-        self._examined.result()
+        self._identity = self._labels | self._outcomes.result()
+        self._findings = self._examined.result()
 
     def save(self, store: Store) -> None:
         """Only a run of the present moves finding state. This comes before acknowledgements are laid over it."""
-        is_changed = self._judge.stage_cache(store)
-        if self.mode == "run" and self._findings != self._stored:
+        is_run, scope = self.mode == "run", self._binder.scope
+        have_findings_moved = is_run and self._findings != self._stored
+        if have_findings_moved:
             store.replace("findings", table_of("findings", self._findings))
-            is_changed = True
-        if is_changed:
+        if is_cache_due := self._judge.is_cache_behind or (is_run and scope.is_cache_behind):
+            self.database.attach(store.root, store.manifest, "findings")
+            scope.link_what_was_examined()
+            write_cache(self.database, store)
+            # After a look back the stored findings may lag the evidence, so the next run must examine it all.
+            identity_rules = self._binder.rules if is_run else ""
+            generation, sweeps, until = store.manifest.generation, store.manifest.rows_in("sweeps"), self.window.until
+            store.manifest.cache = Cache(PROGRAM, generation, sweeps, self._judge.rules, identity_rules, until)
+        if have_findings_moved or is_cache_due:
             store.commit()
 
     def conclude(self) -> Report:
         database, settings = self.database, self.settings
-        rejects = database.rows("store/other_lines") if self.manifest.has_rows("rejects") else []
+        rejects = database.rows("store/other_lines") if self.manifest.rows_in("rejects") else []
         report = Report(
             since=self.window.since,
             until=self.window.until,

@@ -1,16 +1,18 @@
 """The rows behind the figures: complete as CSV, and the first few of each kind for the page."""
 
 import os
+from collections.abc import Sequence
 from contextlib import suppress
+from operator import attrgetter
 from pathlib import Path
+from typing import Any
 
 import msgspec
 import polars as pl
 
-from ..config import VERSION
 from ..config.disk import private, write_atomically
-from .result import Report
-from .store.database import Database, Row
+from .result import Collision, Report
+from .store.database import PROGRAM, Database, Row
 
 SHOWN_ROWS = 25
 _INDEX = ".evidence"
@@ -18,33 +20,30 @@ _INDEX = ".evidence"
 _UNSAFE_CELL = r"^ *([=+\-@'\t\r\n\uff1d\uff0b\uff0d\uff20]|[0-9.,][0-9.,/:eE% -]*$|(?i:true|false)$)"
 
 _SWEEPS = (
-    "SELECT cohort, ts, label, run_id, backend, {}, f.path AS file, line "
-    "FROM flagged JOIN sweep_files f USING (file_id) WHERE {}"
+    "SELECT cohort, ts, label, run_id, backend, {}, f.path AS file, line FROM {} JOIN sweep_files f USING (file_id)"
 )
 # Each list's query, its order, and the columns by whose values the page shows a few rows each.
 _LISTS = {
     "missing": (
-        _SWEEPS.format("reason, verdict", "standing = 'producer' AND reason IS NOT NULL"),
+        _SWEEPS.format("reason, verdict", "(FROM flagged WHERE standing = 'producer' AND reason IS NOT NULL)"),
         "ts, line",
         ["cohort", "reason"],
     ),
-    "refusals": (
-        _SWEEPS.format("unnest(refused_paths) AS path", "standing = 'producer' AND reason IS NULL"),
-        "ts, line",
-        [],
-    ),
-    "carried": (_SWEEPS.format("verdict", "standing = 'carried'"), "ts, line", ["cohort"]),
+    "carried": (_SWEEPS.format("verdict", "(FROM flagged WHERE standing = 'carried')"), "ts, line", ["cohort"]),
     "damage": ("SELECT kind, path AS file, line, reason FROM damage", "kind DESC, file, line", []),
-    "labels": (
-        "SELECT label, count(*) AS starts, min(started_at) AS first_start, max(started_at) AS last_start "
-        "FROM starts WHERE started_at < until() GROUP BY label HAVING count(*) > 1",
-        "starts DESC, label",
-        [],
-    ),
+    "labels": ("FROM label_uses WHERE starts > 1", "starts DESC, label", []),
 }
-# These can be long, and often stay the same for months.
-_REUSED = ("missing",)
+# The lists of sweeps can be long, and often stay the same for months.
+_OF_SWEEPS = ("missing", "carried", "refusals")
+_DIGESTS = """
+SELECT CASE WHEN standing = 'carried' THEN 'carried' WHEN reason IS NULL THEN 'refusals' ELSE 'missing' END AS list,
+       sum(hash(file_id, line, piece, ts, reason))
+           || ' ' || (SELECT sum(hash(file_id, path)) FROM sweep_files) AS digest
+FROM flagged GROUP BY list
+"""
 _FINDING_COLUMNS = "id kind cause severity state labels harness path line detail first_seen resolved_at resolved_by"
+_PATH_COLUMNS = "path sweeps other_runs file line review review_note"
+_AUTHORS = ("other", "self", "unknown")
 
 
 class Exported(msgspec.Struct):
@@ -56,42 +55,54 @@ class Exported(msgspec.Struct):
 Evidence = dict[str, Exported]
 
 
-def export_rows(database: Database, folder: Path, earlier: Path) -> Evidence:
+class Exports:
     """A list that has not changed since the `earlier` report is linked to, not written again."""
-    known, evidence = {}, {}
-    with suppress(OSError, ValueError):
-        known = msgspec.msgpack.decode((earlier / _INDEX).read_bytes(), type=Evidence)
-    for name, (query, order, groups) in _LISTS.items():
-        path, digest = folder / f"{name}.csv", None
-        if name in _REUSED:
-            digest = VERSION + str(database.query(f"SELECT count(*), sum(hash(*COLUMNS(*)))::TEXT FROM ({query})"))
-            if name in known and known[name].digest == digest:
-                with suppress(OSError):
-                    os.link(earlier / path.name, path)
-                    evidence[name] = known[name]
-                    continue
-        rows = pl.DataFrame(database.arrow(f"FROM ({query}) ORDER BY {order}"))
+
+    def __init__(self, database: Database, folder: Path, earlier: Path) -> None:
+        self._database, self._folder, self._earlier = database, folder, earlier
+        self._known: Evidence = {}
+        with suppress(OSError, ValueError):
+            self._known = msgspec.msgpack.decode((earlier / _INDEX).read_bytes(), type=Evidence)
+        self._digests = {row["list"]: f"{PROGRAM} {row['digest']}" for row in database.query(_DIGESTS)}
+        self.evidence = {name: self._export(name, *how) for name, how in _LISTS.items()}
+
+    def finish(self) -> None:
+        """The page shows none of the refusals, so they can be written while it is rendered."""
+        refusals = self._export("refusals", _SWEEPS.format("unnest(refused_paths) AS path", "refusing"), "ts, line", [])
+        write_atomically(self._folder / _INDEX, msgspec.msgpack.encode(self.evidence | {"refusals": refusals}))
+
+    def _export(self, name: str, query: str, order: str, groups: list[str]) -> Exported:
+        path, known = self._folder / f"{name}.csv", self._known.get(name)
+        digest = self._digests.get(name, PROGRAM) if name in _OF_SWEEPS else None
+        if digest and known and known.digest == digest:
+            with suppress(OSError):
+                os.link(self._earlier / path.name, path)
+                return known
+        rows = pl.DataFrame(self._database.arrow(f"FROM ({query}) ORDER BY {order}"))
         _write_csv(rows, path)
         shown = rows.group_by(groups, maintain_order=True).head(SHOWN_ROWS) if groups else rows.head(SHOWN_ROWS)
-        evidence[name] = Exported(rows.height, shown.to_dicts(), digest)
-    write_atomically(folder / _INDEX, msgspec.msgpack.encode(evidence))
-    return evidence
+        return Exported(rows.height, shown.to_dicts(), digest)
 
 
 def export_lists(report: Report, folder: Path) -> None:
     """The lists of report.json, for a spreadsheet."""
+    _write_csv(_frame_of(report.findings, _FINDING_COLUMNS.split()), folder / "findings.csv")
+    paths, rows = _of_cohorts(report, "refused_paths", _PATH_COLUMNS.split())
+    authors = (pl.Series(f"written_by_{who}", [path.written_by[who] for path in paths]) for who in _AUTHORS)
+    _write_csv(rows.with_columns(authors), folder / "paths.csv")
+    _write_csv(_of_cohorts(report, "collisions", list(Collision.__struct_fields__))[1], folder / "collisions.csv")
 
-    def cells(item: msgspec.Struct) -> Row:
-        row = msgspec.to_builtins(item)
-        row |= {f"written_by_{who}": count for who, count in row.pop("written_by").items()} if "sweeps" in row else {}
-        return {name: "; ".join(value) if isinstance(value, list) else value for name, value in row.items()}
 
-    columns = {name: [getattr(each, name) for each in report.findings] for name in _FINDING_COLUMNS.split()}
-    columns["labels"] = list(map("; ".join, columns["labels"]))
-    _write_csv(pl.DataFrame(columns), folder / "findings.csv")
-    for name, field in (("paths", "refused_paths"), ("collisions", "collisions")):
-        rows = [{"cohort": each.name} | cells(item) for each in report.cohorts for item in getattr(each, field)]
-        _write_csv(pl.DataFrame(rows or {"cohort": []}, infer_schema_length=None), folder / f"{name}.csv")
+def _of_cohorts(report: Report, field: str, names: list[str]) -> tuple[list[Any], pl.DataFrame]:
+    items = [item for cohort in report.cohorts for item in getattr(cohort, field)]
+    cohorts = pl.Series("cohort", [cohort.name for cohort in report.cohorts for _ in getattr(cohort, field)])
+    return items, _frame_of(items, names).insert_column(0, cohorts)
+
+
+def _frame_of(items: Sequence[object], names: list[str]) -> pl.DataFrame:
+    columns = {name: list(map(attrgetter(name), items)) for name in names}
+    lists = {name: list(map("; ".join, cells)) for name, cells in columns.items() if cells and type(cells[0]) is list}
+    return pl.DataFrame(columns | lists)
 
 
 def _write_csv(rows: pl.DataFrame, path: Path) -> None:

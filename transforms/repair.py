@@ -14,12 +14,13 @@ import pyarrow.parquet as pq
 from ..config import times
 from ..config.disk import locked, make_private_folder, write_atomically
 from ..config.layout import Layout
-from .ingest.catalogue import Catalogue
 from .ingest.listing import LOG_KINDS, TRANSCRIPT
 from .ingest.reader import FileState, Reader
+from .ingest.signatures import Files
 from .judgements import DECODER
 from .result import Finding
 from .store import manifest as manifests
+from .store.frames import among, structs_of
 from .store.manifest import Manifest, Part, StoreDamagedError
 from .store.parts import write_parts
 from .store.schemas import CACHE_TABLES, SCHEMAS, table_of
@@ -49,15 +50,16 @@ def repair_store(layout: Layout, latest_findings: list[Finding] | None, latest_g
         tables[table] = sound + write_parts(root, table, _readable_row_groups(root, broken, table))
         unread[table] = sum(part.rows for part in parts) - sum(part.rows for part in tables[table])
     generation = max(old.generation if old else 0, latest_generation + 1)
-    store = Store(root, Manifest(generation=generation, tables=tables, devices=old.devices if old else {}))
+    devices, superseded = (old.devices, old.superseded) if old else ({}, [])
+    store = Store(root, Manifest(generation=generation, tables=tables, devices=devices, superseded=superseded))
+    _keep_last_versions(store)
 
-    catalogue = Catalogue(store)
-    lost = _lost_lines(store, catalogue, unread) + _lost_transcripts(store, catalogue)
+    lost = _lost_lines(store, unread) + _lost_transcripts(store)
     if unread["findings"] or not old:
         store.replace("findings", table_of("findings", [_without_ack(each) for each in latest_findings or []]))
         lost += unread["findings"] if latest_findings is None else 0
-    _add_unknown_files(store, catalogue)
-    _forget_read_positions(catalogue)
+    _add_unknown_files(store)
+    _forget_read_positions(store)
     loss = f"{lost:,} stored rows are lost for good" if lost else None
     if not old:
         loss = "The store's manifest was lost, so nothing shows whether rows were"
@@ -65,7 +67,6 @@ def repair_store(layout: Layout, latest_findings: list[Finding] | None, latest_g
         row = {"kind": "store", "disposition": "lost", "reason": loss, "origin": str(aside), "is_provisional": False}
         row |= {"file_id": 0, "line": 0, "piece": 0, "generation": store.generation}
         store.add("rejects", pa.Table.from_pylist([row], SCHEMAS["rejects"]))
-    store.replace("files", catalogue.files)
     store.commit()
     return Repair(str(aside), loss)
 
@@ -108,7 +109,15 @@ def _readable_row_groups(root: Path, parts: list[Part], table: str) -> Iterator[
                     yield file.read_row_group(index).cast(SCHEMAS[table])
 
 
-def _lost_lines(store: Store, catalogue: Catalogue, unread: Counter[str]) -> int:
+def _keep_last_versions(store: Store) -> None:
+    """Without the manifest, only their generation tells which rows of `files` were superseded."""
+    name = pl.when(pl.col("kind") == TRANSCRIPT).then("path").otherwise(pl.col("file_id").cast(pl.String))
+    files = store.scan("files").sort("generation").filter(name.is_last_distinct()).collect()
+    store.manifest.superseded = []
+    store.replace("files", files)
+
+
+def _lost_lines(store: Store, unread: Counter[str]) -> int:
     """A missing row comes back only if its file still holds every byte that was read of it."""
     missing = sum(unread[table] for table in _LINE_TABLES)
     if missing <= 0:
@@ -117,7 +126,7 @@ def _lost_lines(store: Store, catalogue: Catalogue, unread: Counter[str]) -> int
     ids = pl.concat([each.select("file_id") for each in (*map(store.scan, LOG_KINDS), rejects)]).collect()
     kept = dict(ids["file_id"].value_counts().iter_rows())
     recoverable = doubtful = 0
-    for state in catalogue.states(catalogue.files.filter(pl.col("kind") != TRANSCRIPT)["file_id"]).values():
+    for state in structs_of(store.scan("files").filter(pl.col("kind") != TRANSCRIPT), FileState):
         if short := max(state.rows - kept.get(state.file_id, 0), 0):
             is_intact = _is_intact(state)
             recoverable, doubtful = recoverable + short * is_intact, doubtful + short * (not is_intact)
@@ -125,37 +134,37 @@ def _lost_lines(store: Store, catalogue: Catalogue, unread: Counter[str]) -> int
 
 
 def _is_intact(state: FileState) -> bool:
-    now = FileState(0, state.kind, state.path, state.reading, 0)
-    with suppress(OSError), Reader(state.path, now) as reader:
-        return state.is_present and (
-            now.signature == state.signature != 0 or reader.resume(state, check_every_byte=True)
-        )
+    now = Files(state.kind, state.reading)
+    with suppress(OSError), Reader(state.path, FileState(0, state.kind, state.path, state.reading, 0)) as reader:
+        now.add_one(state.path, os.stat(state.path))
+        return state.is_present and (state.signature in now.signatures or reader.resume(state, check_every_byte=True))
     return False
 
 
-def _lost_transcripts(store: Store, catalogue: Catalogue) -> int:
+def _lost_transcripts(store: Store) -> int:
     """Transcripts that are gone, and whose facts or writes went with the damage."""
     with_writes = store.scan("writes").select("file_id").unique().collect()["file_id"]
-    whole = catalogue.transcripts.filter(~pl.col("has_writes") | pl.col("file_id").is_in(with_writes.implode()))
-    lacking = catalogue.files.filter(pl.col("offset") > 0, kind=TRANSCRIPT).join(whole, on="file_id", how="anti")
-    return sum(not os.path.exists(path) for path in lacking["path"])
+    whole = store.scan("transcripts").filter(~pl.col("has_writes") | among("file_id", with_writes))
+    lacking = store.scan("files").filter(pl.col("offset") > 0, kind=TRANSCRIPT).join(whole, on="file_id", how="anti")
+    return sum(not os.path.exists(path) for path in lacking.collect()["path"])
 
 
-def _add_unknown_files(store: Store, catalogue: Catalogue) -> None:
+def _add_unknown_files(store: Store) -> None:
     """Rows whose entry in `files` was lost get a retired one, so that they are matched when read again."""
     name = pl.format("(unknown file {})", "file_id")
     named = [store.scan(kind).select("file_id", kind=pl.lit(kind), path=name) for kind in LOG_KINDS]
     named.append(store.scan("rejects").filter(pl.col("kind").is_in(LOG_KINDS)).select("file_id", "kind", path="origin"))
     guess = pl.format("{}/{}.jsonl", "folder", "stem")
-    named.append(catalogue.transcripts.lazy().select("file_id", kind=pl.lit(TRANSCRIPT), path=guess))
-    unknown = pl.concat(named).unique("file_id").collect().join(catalogue.files, on="file_id", how="anti")
+    named.append(store.scan("transcripts").select("file_id", kind=pl.lit(TRANSCRIPT), path=guess))
+    unknown = pl.concat(named).unique("file_id").join(store.scan("files"), on="file_id", how="anti").collect()
     states = [FileState(file_id, kind, path, 0, 0, is_present=False) for file_id, kind, path in unknown.iter_rows()]
-    catalogue.files = pl.concat([catalogue.files, pl.DataFrame(table_of("files", states))])
+    store.add("files", table_of("files", states))
 
 
-def _forget_read_positions(catalogue: Catalogue) -> None:
+def _forget_read_positions(store: Store) -> None:
     is_present = pl.col("is_present") & (pl.col("kind") == TRANSCRIPT)
-    catalogue.files = catalogue.files.with_columns(is_present=is_present, reading=pl.lit(0, pl.UInt64))
+    files = store.scan("files").with_columns(is_present=is_present, reading=0, signature=0)
+    store.replace("files", files.collect())
 
 
 def _without_ack(finding: Finding) -> Finding:

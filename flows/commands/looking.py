@@ -36,7 +36,8 @@ def inspect(options: Namespace) -> None:
 
 
 def _inspected(settings: Settings, name: str) -> dict[str, Any]:
-    from ...transforms.ingest.listing import dedicated_folders, probe
+    from ...transforms.ingest.listing import dedicated_folders
+    from ...transforms.ingest.probe import probe
     from ...transforms.ingest.reader import FileState, Reader
     from ...transforms.ingest.transcripts import Transcript, new_facts
 
@@ -68,7 +69,8 @@ def explain(options: Namespace) -> None:
 
     settings = load(options.config)
     at = parse_moment(settings, "--at", options.at) if options.at else None
-    with bound_snapshot(settings, max(times.now(), _latest_until(settings))) as database:
+    until = max(times.now(), _latest_until(settings))
+    with bound_snapshot(settings, until, explain.meanings(options.query)) as database:
         found = explain.explain(database, settings, options.query, at)
     show(options, found, lambda: terminal.explanation(found))
 

@@ -29,9 +29,8 @@ def ingest(site, database=None, between=lambda: None):
     listing = list_sources(settings)
     between()
     store = Store.open(settings.layout.store)
-    Ingest(
-        store, database or Database.connect(settings), settings, lambda jobs: map(run_job, jobs), lambda *_: None
-    ).run(listing)
+    database = database or Database.connect(settings)
+    Ingest(store, lambda: database, settings, lambda jobs: map(run_job, jobs), lambda *_: None).run([listing])
     return store
 
 

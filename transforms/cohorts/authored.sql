@@ -20,7 +20,7 @@ WITH explained AS (
                        AND seconds_from(s.ts, who.began_at) <= skew_seconds(), false) AS is_own
     FROM swept s
     JOIN dated_writes w USING (file, span)
-    JOIN writers who ON who.file_id = w.file_id
+    JOIN all_writers who ON who.file_id = w.file_id
     WHERE abs(seconds_from(w.written_at, s.mtime)) <= write_seconds()
       AND seconds_from(s.ts, w.written_at) <= write_seconds() + skew_seconds()
       AND w.written_at BETWEEN (SELECT plus_seconds(min(mtime), -write_seconds()) FROM swept)
@@ -30,7 +30,7 @@ doubtful AS (SELECT DISTINCT file_id, line, piece, path FROM explained WHERE ver
 SELECT * EXCLUDE (distance)
 FROM explained SEMI JOIN doubtful USING (file_id, line, piece, path)
 QUALIFY row_number() OVER (PARTITION BY file_id, line, piece, path
-    ORDER BY is_own DESC, distance, writer, write_line) = 1
+    ORDER BY is_own DESC, distance, writer, write_line, write_file_id) = 1
     AND (verdict = 'refuse' OR NOT is_own);
 
 DROP TABLE swept;

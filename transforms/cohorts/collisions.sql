@@ -5,4 +5,4 @@ FROM (FROM authored WHERE verdict = 'allow') a
 JOIN sweep_files sweep ON sweep.file_id = a.file_id
 LEFT JOIN (FROM stored_files WHERE file_id IN (SELECT write_file_id FROM authored)) transcript
   ON transcript.file_id = a.write_file_id
-ORDER BY ts, a.path, label;
+ORDER BY ts, a.path, label, place;

@@ -3,22 +3,14 @@
 Afterwards `tallies`, `flagged` and `authored` hold the window's rows, and `all_tallies` the whole store's.
 """
 
-from datetime import UTC, date, datetime
+from datetime import date
 
-import duckdb
-import msgspec
-import pyarrow as pa
-from xxhash import xxh3_64_hexdigest
-
-from ...config import VERSION
 from ...config.settings import Settings
-from ..ingest.reader import reading_of
+from ...config.times import EPOCH
+from ..ingest.signatures import reading_of
 from ..result import Window
-from ..store.database import Database, literal
-from ..store.manifest import Manifest
-from ..store.parts import ROW_GROUP_ROWS, write_parts
-from ..store.schemas import CACHE_TABLES, SCHEMAS
-from ..store.store import Store, conform
+from ..store.database import PROGRAM, Database, literal
+from ..store.manifest import Manifest, digest_of_values
 
 BY_DAY = ("tallies", "flagged", "authored")
 # Redoing this many days costs less than writing the cache again.
@@ -28,57 +20,50 @@ MAX_STALE_DAYS = 3
 class Judge:
     def __init__(self, database: Database, settings: Settings, manifest: Manifest) -> None:
         self.database, self.manifest = database, manifest
-        self.key = _cache_key(settings)
+        rules = (settings.identity.max_session_hours, settings.deployments, settings.remap)
+        self.rules = digest_of_values(*rules, reading_of("sweeps", settings))
+        self.is_cached = (manifest.cache.program, manifest.cache.sweep_rules) == (PROGRAM, self.rules)
         self.stale: list[date] | None = None  # None where no day's cached judgement can be used
-        database.define(cache_generation=manifest.cache_generation)
+        database.define(cache_generation=manifest.cache.generation)
         define_rules(database, settings)
 
     def judge_store(self) -> None:
         database = self.database
-        self._has_writers = bool(database.column("FROM writers LIMIT 1"))
-        if self.key == self.manifest.cache_key:
+        if self.is_cached:
             days = {row["day"] for row in database.rows("cohorts/stale_days")}
-            if self._has_writers or self.manifest.has_rows("writers"):
+            if self.manifest.rows_in("writes"):
                 days |= {row["day"] for row in database.rows("cohorts/rewritten_days")}
             self.stale = sorted(days)
         redone = "true" if self.stale is None else _on_days(self.stale)
-        self._judge("redone", redone)
+        self._judge("redone", redone, are_few=not self.is_cache_behind)
         for table in BY_DAY:
             cached = f"FROM stored_{table} WHERE NOT ({redone})"
             database.execute(f"CREATE OR REPLACE VIEW all_{table} AS {cached} UNION ALL BY NAME FROM redone_{table}")
 
     def narrow_to(self, window: Window) -> None:
         """Days that the window cuts through are judged again; the others are taken whole or left out."""
-        since = window.since or datetime.fromtimestamp(0, UTC)
+        since = window.since or EPOCH
         inside = "{0} >= " + literal(since) + " AND {1} < " + literal(window.until)
         overlapping = f"day BETWEEN DATE '{since.date()}' AND DATE '{window.until.date()}'"
         cut = self.database.column(
             f"SELECT DISTINCT day FROM all_tallies WHERE {overlapping} AND NOT ({inside.format('first_ts', 'last_ts')})"
         )
         if cut:
-            self._judge("cut", f"{_on_days(cut)} AND {inside.format('ts', 'ts')}")
+            self._judge("cut", f"{_on_days(cut)} AND {inside.format('ts', 'ts')}", are_few=True)
         for table in BY_DAY:
             whole = f"FROM all_{table} WHERE {overlapping} AND NOT ({_on_days(cut)})"
             rows = f"{whole} UNION ALL BY NAME FROM cut_{table}" if cut else whole
             self.database.execute(f"CREATE OR REPLACE VIEW {table} AS {rows}")
 
-    def stage_cache(self, store: Store) -> bool:
-        if self.stale is not None and len(self.stale) <= MAX_STALE_DAYS:
-            return False
-        for table in CACHE_TABLES:
-            source = f"all_{table}" if table in BY_DAY else table
-            query = f"SELECT {', '.join(SCHEMAS[table].names)} FROM {source}"
-            batches = self.database.connection.sql(query).to_arrow_reader(ROW_GROUP_ROWS)
-            pieces = (conform(table, pa.Table.from_batches([batch])) for batch in batches)
-            store.manifest.tables[table] = write_parts(store.root, table, pieces)
-        store.manifest.cache_key, store.manifest.cache_generation = self.key, store.manifest.generation
-        return True
+    @property
+    def is_cache_behind(self) -> bool:
+        return self.stale is None or len(self.stale) > MAX_STALE_DAYS
 
-    def _judge(self, name: str, condition: str) -> None:
+    def _judge(self, name: str, condition: str, *, are_few: bool) -> None:
         database = self.database
-        choose_sweeps(database, condition)
+        choose_sweeps(database, condition, are_few=are_few)
         database.run("cohorts/tally")
-        if self._has_writers:
+        if self.manifest.rows_in("writes"):
             database.run("cohorts/authored")
         else:
             database.execute("CREATE OR REPLACE TABLE new_authored AS FROM stored_authored LIMIT 0")
@@ -91,9 +76,13 @@ def define_rules(database: Database, settings: Settings) -> None:
     database.run("cohorts/dated_writes")
 
 
-def choose_sweeps(database: Database, condition: str) -> None:
+def choose_sweeps(database: Database, condition: str, *, are_few: bool = False) -> None:
     """Makes `judged` show the sweeps that meet the condition."""
-    database.execute(f"CREATE OR REPLACE VIEW chosen_sweeps AS FROM stored_sweeps WHERE {condition}")
+    sweeps, runs = f"FROM stored_sweeps WHERE {condition}", "FROM starts"
+    if are_few:
+        database.execute(f"CREATE OR REPLACE TABLE few_sweeps AS {sweeps}")
+        sweeps, runs = "FROM few_sweeps", "FROM starts WHERE run IN (SELECT hash(run_id) FROM few_sweeps)"
+    database.execute(f"CREATE OR REPLACE VIEW chosen_sweeps AS {sweeps}; CREATE OR REPLACE VIEW chosen_runs AS {runs}")
     database.run("cohorts/judged")
 
 
@@ -102,8 +91,3 @@ def _on_days(days: list[date]) -> str:
         return "false"
     listed = ", ".join(f"DATE '{day}'" for day in days)
     return f"day BETWEEN DATE '{min(days)}' AND DATE '{max(days)}' AND day IN ({listed})"
-
-
-def _cache_key(settings: Settings) -> str:
-    rules = [settings.identity.max_session_hours, settings.deployments, settings.remap, reading_of("sweeps", settings)]
-    return xxh3_64_hexdigest(msgspec.json.encode([VERSION, duckdb.__version__, *rules]))

@@ -14,9 +14,10 @@ SEMI JOIN (SELECT event FROM keyed_sweeps GROUP BY event HAVING count(*) > 1) US
 QUALIFY row_number() OVER (PARTITION BY event, ts ORDER BY digest, file_id, line, piece) > 1;
 
 CREATE OR REPLACE TABLE latest_starts AS
+WITH guessed AS MATERIALIZED (SELECT DISTINCT label, ts FROM keyed_sweeps WHERE cohort = 'unmarked' AND is_guessed)
 SELECT s.label, s.ts, st.started_at
-FROM (SELECT DISTINCT label, ts FROM keyed_sweeps WHERE cohort = 'unmarked' AND is_guessed) s
-ASOF JOIN starts st ON s.label = st.label AND s.ts >= st.started_at;
+FROM guessed s
+ASOF JOIN (FROM starts SEMI JOIN guessed USING (label)) st ON s.label = st.label AND s.ts >= st.started_at;
 
 CREATE OR REPLACE VIEW judged AS
 WITH dated AS (
@@ -35,7 +36,7 @@ WITH dated AS (
                    THEN 'guessed_start'
            END AS start_fault
     FROM keyed_sweeps s
-    LEFT JOIN starts run ON s.run_id = run.run_id
+    LEFT JOIN chosen_runs run ON hash(s.run_id) = run.run
     LEFT JOIN latest_starts latest ON s.label = latest.label AND s.ts = latest.ts
     LEFT JOIN duplicate_sweeps d ON s.file_id = d.file_id AND s.line = d.line AND s.piece = d.piece
 ),

@@ -30,10 +30,11 @@ def measure_cohorts(database: Database, settings: Settings, window: Window) -> l
     totals = {row.pop("cohort"): row for row in _figures(counts, "cohort")}
     days = _by_cohort(_figures(counts, "cohort", "day"))
     sizes = {row.pop("cohort"): row for row in database.rows("cohorts/sessions")}
-    callers, paths, refusals, collisions = (
-        _by_cohort(database.rows(f"cohorts/{name}")) for name in ("callers", "refused_paths", "refusals", "collisions")
+    callers, refusals, paths = (
+        _by_cohort(database.rows(f"cohorts/{name}")) for name in ("callers", "refusals", "refused_paths")
     )
-    damage = database.rows("cohorts/damage") if database.column("FROM damage LIMIT 1") else []
+    collisions = _by_cohort(database.rows("cohorts/collisions") if database.has_rows("authored") else [])
+    damage = database.rows("cohorts/damage") if database.has_rows("damage") else []
     missing = counts.filter(_IS_MISSING)
     by_reason, by_backend = _sums(missing, "reason"), _sums(missing, "backend")
     words = _sums(missing.filter(pl.col("verdict").is_not_null()), "verdict")

@@ -1,6 +1,7 @@
 -- The days with a sweep that a new, failed or newly attributed write could explain.
 CREATE OR REPLACE TABLE changed_writes AS
-WITH changed AS ((FROM writers EXCEPT FROM stored_writers) UNION (FROM stored_writers EXCEPT FROM writers))
+WITH old_writers AS MATERIALIZED (FROM stored_writers WHERE is_reached(key)),
+changed AS ((FROM new_writers EXCEPT FROM old_writers) UNION (FROM old_writers EXCEPT FROM new_writers))
 SELECT DISTINCT tidied(remapped(path)) AS file, ts
 FROM stored_writes WHERE file_id IN (SELECT file_id FROM changed) AND path IS NOT NULL AND ts IS NOT NULL;
 

@@ -1,91 +1,70 @@
-"""The identity stage: from transcripts and records to lanes, bindings, and what is wrong with them."""
+"""Binds each session to its transcript, or says why it cannot."""
 
 import os
-from collections import Counter, defaultdict
-from math import expm1
-from typing import Any
+from collections.abc import Sequence
 
 from ...config.settings import Settings
 from ..ingest.listing import TRANSCRIPT, dedicated_folders
 from ..ingest.patterns import covering_pattern
-from ..result import BINDINGS, LANES, PROOFS, HarnessBindings, LabelUse
-from ..store.database import Database
-from ..store.manifest import Manifest
+from ..ingest.signatures import reading_of
+from ..result import Window
+from ..store.database import PROGRAM, Database
+from ..store.manifest import Manifest, digest_of_values
+from .lifecycle import config_digest
+from .scope import Scope
 
-LABEL_SPACE = 16**4
 _NOTHING = "^$"
 
 
-def bind(database: Database, settings: Settings, manifest: Manifest) -> None:
-    """Leaves `transcripts`, `sessions`, `tried`, `bindings` and, if there are writes, `writers`."""
-    sources = settings.transcript_sources
-    database.define_table(
-        "dedicated_folders", {"folder": "TEXT", "harness": "TEXT"}, list(dedicated_folders(settings).items())
-    )
-    retention = [(_pattern([source.path]), source.retention_days) for source in sources if source.retention_days]
-    database.define_table("retention", {"pattern": "TEXT", "days": "DOUBLE"}, list(retention))
-    unavailable = [(source.kind, source.path, source.cause) for source in manifest.unavailable]
-    database.define_table("unavailable", {"kind": "TEXT", "path": "TEXT", "cause": "TEXT"}, list(unavailable))
-    unseen = [source.path for source in manifest.unavailable if source.kind == TRANSCRIPT]
-    database.define(
-        scratch_pattern=_pattern(settings.identity.scratch),
-        unavailable_pattern=_pattern(unseen),
-        is_any_source_unavailable=bool(unseen),
-    )
-    for stage in ("transcripts", "versions"):
-        database.run(f"identity/{stage}")
-    if database.column("SELECT 1 FROM stored_records WHERE is_ref LIMIT 1"):
-        database.run("identity/refs")
-    else:
-        database.execute(
-            "CREATE OR REPLACE TABLE refs AS SELECT *, session AS merged_session FROM stored_records LIMIT 0"
-        )
-    for stage in ("sessions", "kin", "candidates", "proofs", "bindings"):
-        database.run(f"identity/{stage}")
-    if manifest.has_rows("writes"):
-        database.run("identity/writers")
+class Binder:
+    """`bind` leaves `transcripts`, `sessions`, `tried` and `bindings` for the evidence in scope, and `all_writers`."""
 
+    def __init__(self, database: Database, settings: Settings, manifest: Manifest) -> None:
+        self.database, self.manifest = database, manifest
+        sources = settings.transcript_sources
+        self._dedicated = sorted(dedicated_folders(settings).items())
+        self._retention = [(_pattern([each.path]), each.retention_days) for each in sources if each.retention_days]
+        unseen = [source.path for source in manifest.unavailable if source.kind == TRANSCRIPT]
+        self._constants = {
+            "scratch_pattern": _pattern(settings.identity.scratch),
+            "unavailable_pattern": _pattern(unseen),
+            "is_any_source_unavailable": bool(unseen),
+        }
+        places = (os.path.expanduser("~"), settings.base_dir, self._dedicated, self._retention, self._constants)
+        self.rules = digest_of_values(config_digest(settings), reading_of(TRANSCRIPT, settings), *places)
 
-def summarise(database: Database) -> dict[str, Any]:
-    """The report's fields about lanes, bindings and labels."""
-    lanes, states = dict.fromkeys(LANES, 0), dict.fromkeys(BINDINGS, 0)
-    by_lane = database.rows("identity/lanes")
-    for row in by_lane:
-        lanes[row["lane"]] += row["transcripts"]
-    harnesses: dict[str, HarnessBindings] = defaultdict(lambda: HarnessBindings("", 0, Counter(), Counter(), 0))
-    for row in database.rows("identity/harnesses"):
-        harness, sessions = harnesses[row["harness"]], row["sessions"]
-        harness.sessions += sessions
-        harness.writes_unreadable += row["writes_unreadable"]
-        harness.states[row["state"]] += sessions
-        harness.proofs[row["proof"]] += sessions
-        states[row["state"]] += sessions
-    for name, harness in harnesses.items():
-        harness.harness = name
-        harness.proofs = {proof: harness.proofs[proof] for proof in PROOFS}
-        harness.states = {state: harness.states[state] for state in BINDINGS}
-    total = sum(states.values())
-    (labels,) = database.rows("identity/labels")
-    return {
-        "lanes": lanes,
-        "unknown_by_reason": {row["reason"]: row["transcripts"] for row in by_lane if row["lane"] == "unknown"},
-        "interactive_quoting_marker": sum(row["quoting"] for row in by_lane if row["lane"] == "interactive"),
-        "bindings": states,
-        "share_proven": (states["bound"] + states["found"]) / total if total else None,
-        "harnesses": list(harnesses.values()),
-        "sessions_with_unreadable_writes": sum(harness.writes_unreadable for harness in harnesses.values()),
-        "reused_labels": labels["reused"],
-        "label_use": _label_use(labels["starts"], labels["labels"], labels["days"]),
-    }
+    def is_cached(self, window: Window) -> bool:
+        cache = self.manifest.cache
+        leads_up = not window.since and cache.until is not None and cache.until <= window.until
+        return leads_up and (cache.program, cache.identity_rules) == (PROGRAM, self.rules)
 
+    def choose(self, window: Window | None, names: Sequence[str] = ()) -> None:
+        """With no window, or one that the cache does not lead up to, all the evidence is in scope."""
+        cached_at = self.manifest.cache.generation if window and self.is_cached(window) else None
+        self.scope = Scope(self.database, cached_at, names)
 
-def _label_use(starts: int, labels: int, days: int) -> LabelUse:
-    """What chance alone would give, if labels are four random hex digits."""
-    if not starts:
-        return LabelUse()
-    per_day, miss = starts / days, 1 - 1 / LABEL_SPACE
-    expected = LABEL_SPACE * (1 - miss**starts) - starts * miss ** (starts - 1)
-    return LabelUse(starts, labels, per_day, max(expected, 0), -expm1(-per_day * (per_day - 1) / (2 * LABEL_SPACE)))
+    def bind(self) -> None:
+        database = self.database
+        database.define_table("dedicated_folders", {"folder": "TEXT", "harness": "TEXT"}, self._dedicated)
+        database.define_table("retention", {"pattern": "TEXT", "days": "DOUBLE"}, self._retention)
+        unavailable = [(source.kind, source.path, source.cause) for source in self.manifest.unavailable]
+        database.define_table("unavailable", {"kind": "TEXT", "path": "TEXT", "cause": "TEXT"}, unavailable)
+        database.define(**self._constants)
+        self.scope.choose("starts", "FROM starts WHERE is_reached(key_of(label))")
+        for stage in ("transcripts", "versions"):
+            database.run(f"identity/{stage}")
+        if database.has_rows("chosen_records WHERE is_ref"):
+            database.run("identity/refs")
+        else:
+            database.execute("CREATE OR REPLACE TABLE refs AS SELECT *, session merged_session FROM versions LIMIT 0")
+        for stage in ("sessions", "kin", "candidates", "proofs", "bindings"):
+            database.run(f"identity/{stage}")
+        if self.manifest.rows_in("writes"):
+            database.run("identity/writers")
+        else:
+            database.execute("CREATE OR REPLACE VIEW new_writers AS FROM stored_writers LIMIT 0")
+        kept = "FROM stored_writers WHERE NOT is_reached(key)"
+        database.execute(f"CREATE OR REPLACE VIEW all_writers AS {kept} UNION ALL BY NAME FROM new_writers")
 
 
 def _pattern(sources: list[str]) -> str:

@@ -5,12 +5,11 @@ FROM sessions s LEFT JOIN transcripts t USING (path);
 
 CREATE OR REPLACE TABLE candidates AS
 WITH seeking AS MATERIALIZED (
-    SELECT s.*, gone.opening,
-           regexp_replace(parse_filename(s.path), '(\.(jsonl|ndjson|json|log|txt))?(\.gz|\.zst)?$', '') AS stem
+    SELECT s.*, gone.opening, stem_of(s.path) AS stem
     FROM transcripts gone
     RIGHT JOIN (FROM sessions JOIN (FROM recorded WHERE NOT is_present) USING (session_no)) s USING (file_id)
     -- Only a file that is gone may be stood in for, not a pipe or a folder that the record names.
-    ANTI JOIN (SELECT path FROM stored_files WHERE problem IS NOT NULL) odd ON odd.path = s.path
+    ANTI JOIN (SELECT path FROM chosen_files WHERE problem IS NOT NULL) odd ON odd.path = s.path
 ),
 names AS MATERIALIZED (
     -- With no path to go on, a label is too weak to claim a transcript.

@@ -54,7 +54,9 @@ def advance(database: Database, settings: Settings, stored: list[Finding], at: d
         findings[identifier] = _raised(identifier, row, earlier.get(identifier), at, digest)
 
     lapsed = [finding for finding in stored if finding.id not in findings]
-    is_any_open = any(finding.state != "resolved" for finding in lapsed)
+    is_any_open = not findings.keys() >= set(
+        database.column("SELECT id FROM chosen_findings WHERE state <> 'resolved'")
+    )
     sound = {row["id"] for row in database.rows("identity/sound")} if is_any_open else set()
     for finding in lapsed:
         if finding.id in sound:
@@ -72,7 +74,7 @@ def _streamed(database: Database, sql: str) -> Iterator[Row]:
 def _raised_rows(database: Database) -> Iterator[Row]:
     """Each kind has its own query, which leaves out the columns that say nothing of that kind."""
     for kind in KINDS:
-        if database.column(f"SELECT 1 FROM {_RAISED_FROM.get(kind, 'troubled')} LIMIT 1"):
+        if database.has_rows(_RAISED_FROM.get(kind, "troubled")):
             for row in _streamed(database, stage(f"identity/raised/{kind}")):
                 yield defaultdict(lambda: None, row, kind=kind)
 

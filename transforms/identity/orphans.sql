@@ -2,7 +2,7 @@
 CREATE OR REPLACE TABLE unclaimed_runs AS
 WITH unrecorded AS MATERIALIZED (FROM counted_transcripts ANTI JOIN bindings USING (file_id) WHERE lane = 'wrapper'),
 launches AS MATERIALIZED (
-    FROM starts WHERE run_id IN (SELECT stem FROM unrecorded) OR sentinel IN (SELECT sentinel FROM unrecorded)
+    FROM chosen_starts WHERE run_id IN (SELECT stem FROM unrecorded) OR sentinel IN (SELECT sentinel FROM unrecorded)
 ),
 loose AS MATERIALIZED (
     SELECT t.file_id, t.path, t.harness, t.dedicated, t.stem, t.content, t.has_conversation, t.native_id,
@@ -52,7 +52,7 @@ unended AS (
     SELECT coalesce(sentinel, run_id) AS run, st.* EXCLUDE (run), f.path
     FROM log_files f
     JOIN (
-        FROM starts
+        FROM chosen_starts
         ANTI JOIN (SELECT run_id FROM stored_ledger WHERE event = 'session:end') USING (run_id)
         WHERE minted_by = 'launcher' AND run_id IS NOT NULL
             AND seconds_from(started_at, until()) >= max_session_seconds()

@@ -16,7 +16,7 @@ pairs AS (
 ),
 reused AS (
     SELECT DISTINCT identity_no, s.file_id, true AS is_label_reused
-    FROM starts st
+    FROM chosen_starts st
     JOIN (
         SELECT p.*, s.label, s.session_id, s.started_at, s.ended_at
         FROM sessions s

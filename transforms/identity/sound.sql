@@ -1,6 +1,6 @@
 -- The open findings whose subject was examined again in this run. Those no longer raised are resolved.
 -- One whose evidence is deleted, out of reach or outside the window is not among them.
-WITH open AS MATERIALIZED (SELECT id, kind, subject, sessions, occurred_at FROM stored_findings
+WITH open AS MATERIALIZED (SELECT id, kind, subject, sessions, occurred_at FROM chosen_findings
     WHERE state <> 'resolved'),
 members AS MATERIALIZED (SELECT id, kind, unnest(sessions) AS session FROM open),
 states AS (
@@ -36,8 +36,8 @@ JOIN (SELECT session_no, id, occurred_at
           USING (session_no)
 WHERE coalesce(r.occurred_at >= s.earliest, true)
 UNION
-SELECT id FROM runs JOIN starts ON subject = coalesce(sentinel, run_id)
+SELECT id FROM runs JOIN chosen_starts ON subject = coalesce(sentinel, run_id)
 WHERE run_id IN (SELECT run_id FROM stored_ledger WHERE event = 'session:end' UNION ALL SELECT session FROM sessions)
   AND subject NOT IN (SELECT run FROM unclaimed_runs)
 UNION
-SELECT id FROM open WHERE kind IN ('unreadable_lines', 'source_unavailable');
+SELECT id FROM open WHERE is_about_a_source(kind);

@@ -1,7 +1,7 @@
 CREATE OR REPLACE TABLE transcripts AS
 SELECT t.* EXCLUDE (lane, reason, cwd, is_head_settled, native_id, quoted, quoted_lines, last_event_at),
        lower(t.native_id) AS native_id,
-       f.path, f.is_present, f.modified_at, f.inode, f.generation, d.harness AS dedicated,
+       f.path, f.is_present, f.modified_at, f.inode, f."offset" AS read_bytes, d.harness AS dedicated,
        len(t.quoted) > 0 AS has_token,
        -- The worn marker is among those that the file holds. It is worth listing them only where there are others.
        CASE WHEN len(t.quoted) > (t.sentinel IS NOT NULL)::INT THEN t.quoted END AS quoted,
@@ -12,7 +12,7 @@ SELECT t.* EXCLUDE (lane, reason, cwd, is_head_settled, native_id, quoted, quote
        CASE WHEN f.modified_at <= until() THEN f.modified_at
             ELSE coalesce(t.last_event_at, t.began_at, f.modified_at) END AS active_at
 FROM stored_transcripts t
-JOIN (FROM stored_files WHERE kind = 'transcript') f USING (file_id)
+JOIN chosen_files f USING (file_id)
 LEFT JOIN dedicated_folders d USING (folder);
 
 -- A second name for one file, or the old name of one that was moved or compressed.

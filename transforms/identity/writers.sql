@@ -1,5 +1,5 @@
 -- Whose each transcript's writes are: every id and label of its run, and of that run's ancestors.
-CREATE OR REPLACE TABLE writers AS
+CREATE OR REPLACE TABLE new_writers AS
 WITH RECURSIVE lineage (file_id, ancestor_id, parent_id) AS (
     SELECT file_id, file_id, lower(parent_id) FROM transcripts
     -- The writes of a subagent that names no parent are nobody's that we can tell.
@@ -16,7 +16,7 @@ own_sessions AS MATERIALIZED (
 claims AS (
     SELECT l.file_id, unnest([t.native_id, l.parent_id, t.marker_run_id, launched.run_id]) AS run_id,
            t.marker_label AS label, t.began_at, t.marker_run_id IS NOT NULL AS is_known, false AS is_session
-    FROM lineage l JOIN transcripts t ON t.file_id = l.ancestor_id LEFT JOIN starts launched USING (sentinel)
+    FROM lineage l JOIN transcripts t ON t.file_id = l.ancestor_id LEFT JOIN chosen_starts launched USING (sentinel)
     UNION ALL
     SELECT o.file_id, unnest([CASE WHEN strlen(session_id) > 4 THEN session_id END, cc_uuid]), label, started_at,
            false, unnest([true, false])
@@ -28,10 +28,10 @@ gathered AS (
            list_sort(list_distinct(list(c.label))) AS labels,
            min(c.began_at) AS began_at, bool_or(is_known OR st.run_id IS NOT NULL) AS has_known_run,
            coalesce(min(st.run_id), min(c.run_id) FILTER (c.is_session)) AS run_id, min(st.label) AS label
-    FROM claims c LEFT JOIN starts st USING (run_id)
+    FROM claims c LEFT JOIN chosen_starts st USING (run_id)
     GROUP BY c.file_id
 )
-SELECT file_id, t.generation,
+SELECT path_key(t.path) AS key, file_id, t.read_bytes,
        concat_ws(' ', coalesce(g.label, labels[1], t.lane),
            coalesce(g.run_id, t.sentinel, t.parent_id, t.native_id, t.stem)) AS name,
        run_ids, labels, g.began_at, has_known_run

@@ -1,113 +1,181 @@
-"""What the store knows of each file, brought up to date in memory and saved with the rows."""
+"""What the store knows of each file. Whole rows are loaded only for the few files that may have changed."""
 
-import msgspec
+from collections.abc import Collection
+
 import polars as pl
+import pyarrow as pa
 
+from ..store.frames import among, numbers, structs_of
 from ..store.manifest import Unavailable
-from ..store.parts import ROW_GROUP_ROWS
+from ..store.schemas import table_of
 from ..store.store import Store
 from .harnesses.base import Facts
 from .jobs import Outcome
 from .listing import TRANSCRIPT
 from .patterns import covering_pattern
 from .reader import FileState
+from .signatures import Files, Listed
 
-_AS_MICROS = pl.selectors.datetime().cast(pl.Int64)
+# A kind with more new files gets a Parquet file of its own, which a query about another kind can skip.
+_MANY_FILES = 4096
 
 
 class Catalogue:
     def __init__(self, store: Store) -> None:
-        self.files, self.transcripts = pl.collect_all([store.scan("files"), store.scan("transcripts")])
-        self.next_id = int(self.files.select(pl.col("file_id").max().fill_null(0)).item()) + 1
-        self._touched: list[pl.Series] = []
+        self._store = store
+        index = store.scan("files").select(
+            *("file_id", "is_present", "signature", "edges", "kind"),
+            has_problem=pl.col("problem").is_not_null(),
+            path_hash=pl.col("path").hash(),
+        )
+        self._index = index.collect()
+        self._next_id = self._index.select(pl.col("file_id").max().fill_null(0)).item() + 1
+        self._held: dict[int, FileState] = {}
+        self._by_path: dict[tuple[str, str], FileState] = {}  # the present version; of a transcript, its only one
+        self._amended: set[int] = set()
+        self._replaced: set[int] = set()
+        self._read: dict[str, list[Outcome]] = {}
+        self._contents: dict[int, str] = {}
 
     @property
     def is_changed(self) -> bool:
-        return any(map(len, self._touched))
+        return bool(self._amended or self._read or self._contents)
 
-    def present(self, kind: str) -> pl.DataFrame:
-        return self.files.filter("is_present", kind=kind)
+    def compare(self, listing: Collection[Files]) -> list[Listed]:
+        """The listed files that are new or changed. Loads those that are no longer listed as they were."""
+        listed = pl.concat([numbers(files.signatures) for files in listing])
+        known = self._index.filter(pl.col("kind").is_in([files.kind for files in listing]))
+        doubted = known.filter(pl.col("is_present") & ~among("signature", listed) | pl.col("has_problem"))["file_id"]
+        if len(doubted):
+            self._hold(among("file_id", doubted))
+        present = known.filter("is_present")
+        is_changed, changed, first = ~listed.is_in(present["signature"].implode()), [], 0
+        for files in listing:
+            changed += files.pick(is_changed.slice(first, len(files.signatures)).arg_true())
+            first += len(files.signatures)
+        return changed
 
-    def retired_ids(self, kind: str) -> pl.Series:
-        return self.files.filter(~pl.col("is_present"), kind=kind)["file_id"]
+    def unlisted(self, paths: pl.LazyFrame) -> list[str]:
+        """Leaves out the paths of the transcripts that were listed unchanged."""
+        is_held = among("file_id", pl.Series(list(self._held), dtype=pl.Int64))
+        listed = self._index.filter("is_present", ~is_held, kind=TRANSCRIPT)["path_hash"]
+        return paths.filter(~pl.col("path").hash().is_in(listed.implode())).collect()["path"].to_list()
+
+    def recall(self, paths: Collection[str]) -> None:
+        """Loads any transcripts that these paths held before they were deleted."""
+        unheld = [path for path in paths if (TRANSCRIPT, path) not in self._by_path]
+        if unheld and not self._index["is_present"].all():
+            self._hold(~pl.col("is_present") & (pl.col("kind") == TRANSCRIPT) & among("path", pl.Series(unheld)))
+
+    def state(self, kind: str, path: str) -> FileState | None:
+        state = self._by_path.get((kind, path))
+        return state if state and state.is_present else None
+
+    def doubted(self, kind: str) -> list[FileState]:
+        """The files that were there, and have been neither listed as they were nor read again."""
+        return [state for state in self._by_path.values() if state.kind == kind and state.is_present]
+
+    def facts(self, file_ids: list[int]) -> dict[int, Facts]:
+        rows = self._store.scan("transcripts").filter(among("file_id", pl.Series(file_ids, dtype=pl.Int64)))
+        return {facts.file_id: facts for facts in structs_of(rows, Facts)} if file_ids else {}
+
+    def retired_ids(self, kind: str) -> list[int]:
+        earlier = self._index.filter(~pl.col("is_present"), kind=kind)["file_id"].to_list()
+        return earlier + [each for each in self._amended if self._held[each].kind == kind]
 
     def allot_ids(self, count: int) -> range:
-        self.next_id += count
-        return range(self.next_id - count, self.next_id)
+        self._next_id += count
+        return range(self._next_id - count, self._next_id)
 
-    def states(self, file_ids: pl.Series) -> dict[int, FileState]:
-        return {state.file_id: state for state in msgspec.convert(_rows(self.files, file_ids), list[FileState])}
+    def absorb(self, kind: str, outcomes: list[Outcome]) -> tuple[list[int], list[str]]:
+        """Takes in the files just read. Returns the ids of those taken up, and the paths of those with new rows."""
+        self._read.setdefault(kind, []).extend(outcomes)
+        resumed, rewritten = [], []
+        for files in (outcome.files for outcome in outcomes if self._by_path):
+            columns = (files[name].to_pylist() for name in ("file_id", "path", "rows"))
+            for file_id, path, rows in zip(*columns, strict=True):
+                if not (earlier := self._by_path.pop((kind, path), None)):
+                    continue
+                if earlier.file_id == file_id:
+                    resumed.append(file_id)
+                elif rows:
+                    rewritten.append(path)
+                # Facts describe what a path holds now, so those of an overwritten transcript go with it.
+                if earlier.file_id == file_id or kind == TRANSCRIPT:
+                    self._replaced.add(earlier.file_id)
+                else:
+                    self._retire(earlier)
+        return resumed, rewritten
 
-    def facts(self, file_ids: pl.Series) -> dict[int, Facts]:
-        return {facts.file_id: facts for facts in msgspec.convert(_rows(self.transcripts, file_ids), list[Facts])}
-
-    def absorb(self, kind: str, outcomes: list[Outcome]) -> pl.DataFrame:
-        """Takes in the files just read, and returns them with the id that their path had before, if any."""
-        read = pl.concat([pl.DataFrame(outcome.files) for outcome in outcomes])
-        earlier = self.files if kind == TRANSCRIPT else self.files.filter("is_present")
-        earlier = earlier.filter(pl.col("path").is_in(read["path"].implode()), kind=kind)
-        if kind == TRANSCRIPT:
-            # Facts describe what a path holds now, so those of an overwritten transcript go with it.
-            is_kept = ~pl.col("file_id").is_in(earlier["file_id"].implode())
-            facts = (pl.DataFrame(outcome.transcripts) for outcome in outcomes)
-            self.transcripts = pl.concat([self.transcripts.filter(is_kept), *facts])
-        else:
-            self.retire(earlier["file_id"])
-            is_kept = ~pl.col("file_id").is_in(read["file_id"].implode())
-        self.files = pl.concat([self.files.filter(is_kept), read])
-        self._touched += [earlier["file_id"], read["file_id"]]
-        return read.join(earlier.select("path", earlier_id="file_id"), on="path", how="left")
-
-    def retire(self, file_ids: pl.Series) -> None:
-        if len(file_ids):
-            is_present = pl.col("is_present") & ~pl.col("file_id").is_in(file_ids.implode())
-            self.files = self.files.with_columns(is_present=is_present)
-            self._touched.append(file_ids)
-
-    def retire_unlisted(self, kind: str, listed: pl.Series, unavailable: list[Unavailable]) -> int:
+    def retire_unseen(self, kind: str, seen: Collection[str], unavailable: list[Unavailable]) -> int:
         """A file in a source that cannot be reached is not known to be gone."""
-        unlisted = self.present(kind).join(listed.to_frame("path"), on="path", how="anti")
+        paths = pl.Series([state.path for state in self.doubted(kind) if state.path not in seen], dtype=pl.String)
         for source in unavailable:
             if source.kind == kind:
-                unlisted = unlisted.filter(~pl.col("path").str.contains(covering_pattern(source.path)))
-        self.retire(unlisted["file_id"])
-        return unlisted.height
+                paths = paths.filter(~paths.str.contains(covering_pattern(source.path)))
+        for path in paths:
+            self._retire(self._by_path[kind, path])
+        return len(paths)
 
-    def note_problems(self, problems: dict[str, str | None], generation: int) -> None:
+    def note_problems(self, problems: dict[str, str]) -> None:
         """Transcript paths that lead to something unreadable. Those not named here have no problem any more."""
-        problems = {path: problem for path, problem in problems.items() if problem}
-        known = dict(self.files.filter(pl.col("problem").is_not_null()).select("path", "problem").iter_rows())
-        if problems == known:
-            return
-        is_transcript = pl.col("kind") == TRANSCRIPT
-        listed = set(self.files.filter(is_transcript, pl.col("path").is_in(list(problems)))["path"])
-        unlisted = [path for path in problems if path not in listed]
-        ids = self.allot_ids(len(unlisted))
-        states = [FileState(each, TRANSCRIPT, path, 0, generation) for each, path in zip(ids, unlisted, strict=True)]
-        added = pl.DataFrame(list(map(msgspec.structs.asdict, states)), self.files.schema)
-        problem = pl.when(is_transcript).then(
-            pl.col("path").replace_strict(problems, default=None, return_dtype=pl.String)
-        )
-        files = pl.concat([self.files, added]).with_columns(problem=problem)
-        self.files = files.with_columns(is_present=pl.col("is_present") & pl.col("problem").is_null())
-        self._touched.append(self.files.filter(pl.col("path").is_in([*problems, *known]))["file_id"])
+        self.recall(problems)
+        unknown = [path for path in problems if (TRANSCRIPT, path) not in self._by_path]
+        for file_id, path in zip(self.allot_ids(len(unknown)), unknown, strict=True):
+            self._held[file_id] = self._by_path[TRANSCRIPT, path] = FileState(file_id, TRANSCRIPT, path, 0, 0)
+        for state in self._by_path.values():
+            if state.kind == TRANSCRIPT and state.problem != problems.get(state.path):
+                state.problem = problems.get(state.path)
+                self._retire(state)
+
+    def lookalikes(self) -> list[tuple[int, str]]:
+        """The id and path of each transcript that agrees at both ends with another, and has no digest yet."""
+        if not (outcomes := self._read.get(TRANSCRIPT)):
+            return []
+        read = pl.DataFrame(pa.concat_tables([outcome.files for outcome in outcomes])).filter(pl.col("offset") > 0)
+        earlier = self._index.filter(among("edges", read["edges"]), kind=TRANSCRIPT)
+        earlier = earlier.filter(~among("file_id", pl.Series(list(self._replaced), dtype=pl.Int64)))
+        alike = read.filter(pl.col("edges").is_duplicated() | among("edges", earlier["edges"]))
+        if alike.is_empty():
+            return []
+        facts = self._store.scan("transcripts").filter(among("file_id", earlier.filter("is_present")["file_id"]))
+        undigested = facts.filter(pl.col("content").is_null()).select("file_id").collect()["file_id"]
+        self._hold(among("file_id", undigested))
+        states = (self._held[file_id] for file_id in undigested if file_id not in self._amended)
+        return alike.select("file_id", "path").rows() + [(state.file_id, state.path) for state in states]
 
     def note_contents(self, digests: dict[int, str]) -> None:
-        if digests:
-            content = pl.col("file_id").replace_strict(digests, default=pl.col("content"), return_dtype=pl.String)
-            self.transcripts = self.transcripts.with_columns(content=content)
-            self._touched.append(pl.Series("file_id", list(digests)))
+        self._contents = digests
 
-    def save(self, store: Store) -> None:
-        """Each kind gets its own file, so that a change to an old ledger file rewrites no transcript's row."""
-        touched = pl.concat(self._touched).unique().to_frame()
-        store.delete("files", touched)
-        store.delete("transcripts", touched)
-        changed = self.files.join(touched, on="file_id", how="semi")
-        for rows in changed.partition_by("kind") if changed.height > ROW_GROUP_ROWS else [changed]:
+    def save(self) -> None:
+        store, contents = self._store, self._contents
+        digested = (contents.keys() & self._held.keys()) - self._replaced
+        amended = [self._held[file_id] for file_id in sorted((self._amended | digested) - self._replaced)]
+        outdated = [*amended, *(self._held[file_id] for file_id in self._replaced)]
+        store.supersede([(state.file_id, state.generation) for state in outdated])
+        for state in amended:
+            state.generation = store.generation
+        facts = [table_of("transcripts", list(self.facts(list(digested)).values()))]
+        facts += [outcome.transcripts for outcome in self._read.get(TRANSCRIPT, [])]
+        transcripts = pl.DataFrame(pa.concat_tables(facts))
+        if contents:
+            content = pl.col("file_id").replace_strict(contents, default=None, return_dtype=pl.String)
+            transcripts = transcripts.with_columns(content=content)
+        stale = [file_id for file_id in self._replaced | digested if self._held[file_id].kind == TRANSCRIPT]
+        store.delete("transcripts", pl.DataFrame({"file_id": stale}))
+        store.add("transcripts", transcripts)
+
+        by_kind = [pa.concat_tables([outcome.files for outcome in outcomes]) for outcomes in self._read.values()]
+        # A large kind gets its own file, so that a change to an old ledger file rewrites no transcript's row.
+        small = [table_of("files", amended), *(rows for rows in by_kind if len(rows) <= _MANY_FILES)]
+        for rows in (pa.concat_tables(small), *(rows for rows in by_kind if len(rows) > _MANY_FILES)):
             store.add("files", rows)
-        store.add("transcripts", self.transcripts.join(touched, on="file_id", how="semi"))
 
+    def _hold(self, condition: pl.Expr) -> None:
+        for state in structs_of(self._store.scan("files").filter(condition), FileState):
+            if state.file_id not in self._held:
+                self._held[state.file_id] = self._by_path[state.kind, state.path] = state
 
-def _rows(frame: pl.DataFrame, file_ids: pl.Series) -> list[dict[str, object]]:
-    return frame.filter(pl.col("file_id").is_in(file_ids.implode())).with_columns(_AS_MICROS).to_dicts()
+    def _retire(self, state: FileState) -> None:
+        state.is_present = False
+        self._amended.add(state.file_id)

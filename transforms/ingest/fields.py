@@ -10,6 +10,7 @@ import pyarrow as pa
 from msgspec.structs import astuple
 
 from ...config.times import LAST_MICROS, parse_micros, parse_time
+from ..store.frames import cast, series_of
 from ..store.schemas import TEXT, TIME
 
 ACCEPTED, OTHER, UNREADABLE = "accepted", "other", "unreadable"
@@ -54,11 +55,12 @@ def path(name: str) -> pl.Expr:
 def times(spelled: pl.Series, zone: tzinfo | None) -> pl.Series:
     """`parse_time` defines every spelling. Where all are plain ISO with an offset, Arrow reads them in bulk."""
     with suppress(pa.ArrowInvalid):
-        parsed = pl.Series(spelled.name, spelled.to_arrow().cast(TIME))
-        if parsed.to_physical().is_between(0, LAST_MICROS).all():
+        text = spelled.to_frame().to_arrow()
+        parsed = pl.DataFrame(cast(text, pa.schema({spelled.name: TIME}))).to_series()
+        if all(0 <= int(end or 0) <= LAST_MICROS for end in (parsed.to_physical().min(), parsed.to_physical().max())):
             return parsed
     micros = {text: parse_micros(text, zone) for text in spelled.unique()}
-    return pl.Series(spelled.name, pa.array([micros[text] for text in spelled], TIME))
+    return series_of(pa.array([micros[text] for text in spelled], TIME), spelled.name)
 
 
 def time_fault(name: str, spelled: pl.Series, parsed: pl.Series, zone: tzinfo | None) -> pl.Series:
@@ -71,8 +73,10 @@ def time_fault(name: str, spelled: pl.Series, parsed: pl.Series, zone: tzinfo | 
             return f"`{name}` {error}"
         return f"lacks `{name}`"
 
+    faults = series_of(pa.nulls(len(parsed), TEXT), "time_fault")
+    if not parsed.has_nulls():
+        return faults
     lacking = parsed.is_null().arg_true()
-    faults = pl.repeat(None, len(parsed), dtype=pl.String, eager=True).alias("time_fault")
     return faults.scatter(lacking, pl.Series([cause(text) for text in spelled.gather(lacking)], dtype=pl.String))
 
 

@@ -1,21 +1,26 @@
 """The ingest stage: read what is new, then commit rows, damage and read positions together."""
 
 from collections import defaultdict
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterable
 from contextlib import suppress
+from itertools import chain
 
 import polars as pl
+import pyarrow as pa
 
 from ...config.settings import Settings
 from ...config.text import storable
 from ..store.database import Database
+from ..store.frames import among
 from ..store.manifest import Part, Unavailable
 from ..store.store import Store
 from .catalogue import Catalogue
 from .jobs import FanOut, Job, Outcome, Task, run_job
-from .listing import LOG_KINDS, TRANSCRIPT, Files, Listing, probe
-from .reader import FileState, Reader, reading_of
+from .listing import LOG_KINDS, TRANSCRIPT, Listing
+from .probe import probe_all
+from .reader import FileState, Reader
 from .rehome import PLACE, carry_over_rejects, rehome
+from .signatures import Files, Listed, reading_of
 
 # The cost of a file, as the transcript bytes that could be searched in the same time.
 _FILE_COST, _LOG_BYTE_COST = 100_000, 12
@@ -28,93 +33,87 @@ Progress = Callable[[int, int], None]
 
 class Ingest:
     def __init__(
-        self, store: Store, database: Database, settings: Settings, fan_out: FanOut, progress: Progress
+        self, store: Store, connect: Callable[[], Database], settings: Settings, fan_out: FanOut, progress: Progress
     ) -> None:
-        self.store, self.database, self.settings = store, database, settings
+        self.store, self.connect, self.settings = store, connect, settings
         self.fan_out, self.progress = fan_out, progress
         self.catalogue = Catalogue(store)
         self.unavailable: list[Unavailable] = []
+        self.devices = dict(store.manifest.devices)
+        self._cost_left = 0
         self.problems: dict[str, str | None] = {}
         self.sources: dict[str, str] = {}  # for the paths whose file has another name than the store gives them
 
-    def run(self, listing: Listing) -> None:
-        manifest = self.store.manifest
-        self.unavailable = [Unavailable(kind, storable(path), cause) for kind, path, cause in listing.unavailable]
-        devices = manifest.devices | listing.devices
-        for kind, path in listing.empty_folders:
-            if (known := manifest.devices.get(path, devices[path])) != devices[path] and self._has_files_in(kind, path):
-                self.unavailable.append(Unavailable(kind, path, "is empty and on another file system: a lost mount?"))
-                devices[path] = known
-
-        listed = {kind: self._frame(files) for kind, files in listing.files.items()}
-        outcomes = self._read([job for kind, frame in listed.items() for job in self._plan(kind, frame)])
-        for kind, of_kind in outcomes.items():
-            problems = (problem for outcome in of_kind for problem in outcome.problems)
-            self.unavailable += sorted(Unavailable(kind, path, cause) for path, cause in problems if cause)
+    def run(self, listings: Iterable[Listing]) -> None:
+        """Each listing has its own kinds, and its files are read while the next is still being made."""
+        catalogue, manifest = self.catalogue, self.store.manifest
+        changed, under_way = [], []
+        for listing in listings:
+            changed += (of_listing := catalogue.compare(listing.files.values()))
+            self._note_sources(listing)
+            under_way.append(self._start(self._plan(of_listing)))
+        outcomes = self._collect(chain(*under_way))
+        unopened = {
+            kind: dict(problem for outcome in of_kind for problem in outcome.problems)
+            for kind, of_kind in outcomes.items()
+        }
+        for kind, causes in unopened.items():
+            self.unavailable += sorted(Unavailable(kind, path, cause) for path, cause in causes.items() if cause)
         for kind in LOG_KINDS:
-            self._absorb_logs(kind, listed[kind]["path"], outcomes[kind])
+            self._absorb_logs(kind, outcomes[kind], unopened.get(kind, {}))
         self._absorb_transcripts(outcomes[TRANSCRIPT])
-
-        recorded = self._frame(self._recorded_elsewhere(listed[TRANSCRIPT]))
-        self._absorb_transcripts(self._read(self._plan(TRANSCRIPT, recorded))[TRANSCRIPT])
-        paths = pl.concat([listed[TRANSCRIPT]["path"], recorded["path"]])
-        self.catalogue.retire_unlisted(TRANSCRIPT, paths.filter(~paths.is_in(list(self.problems))), self.unavailable)
-        self.catalogue.note_problems(self.problems, self.store.generation)
+        elsewhere = self._read_recorded({storable(file.path) for file in changed if file.kind == TRANSCRIPT})
+        catalogue.retire_unseen(TRANSCRIPT, elsewhere - self.problems.keys(), self.unavailable)
+        catalogue.note_problems({path: cause for path, cause in self.problems.items() if cause})
         self._digest_lookalikes()
 
-        if self.catalogue.is_changed:
-            self.catalogue.save(self.store)
-        if self.catalogue.is_changed or (self.unavailable, devices) != (manifest.unavailable, manifest.devices):
-            manifest.unavailable, manifest.devices = self.unavailable, devices
+        if catalogue.is_changed:
+            catalogue.save()
+        if catalogue.is_changed or (self.unavailable, self.devices) != (manifest.unavailable, manifest.devices):
+            manifest.unavailable, manifest.devices = self.unavailable, self.devices
             self.store.commit()
 
-    def _has_files_in(self, kind: str, folder: str) -> bool:
-        return self.catalogue.present(kind)["path"].str.starts_with(folder + "/").any()
+    def _note_sources(self, listing: Listing) -> None:
+        self.unavailable += [Unavailable(kind, storable(path), cause) for kind, path, cause in listing.unavailable]
+        known = self.store.manifest.devices
+        self.devices |= listing.devices
+        for kind, path in listing.empty_folders:
+            had_files = any(state.path.startswith(path + "/") for state in self.catalogue.doubted(kind))
+            if had_files and known.get(path, listing.devices[path]) != listing.devices[path]:
+                self.unavailable.append(Unavailable(kind, path, "is empty and on another file system: a lost mount?"))
+                self.devices[path] = known[path]
 
-    def _frame(self, files: Files) -> pl.DataFrame:
-        paths = files.paths
-        if not "".join(paths).isascii():
-            paths = list(map(storable, paths))
-            self.sources |= {path: source for path, source in zip(paths, files.paths, strict=True) if path != source}
-        columns = {"path": paths, "listed_signature": files.signatures, "listed_size": files.sizes}
-        return pl.DataFrame(columns, {"path": pl.String, "listed_signature": pl.Int64, "listed_size": pl.Int64})
-
-    def _plan(self, kind: str, listed: pl.DataFrame) -> list[Job]:
-        reading = reading_of(kind, self.settings)
-        known = self.catalogue.present(kind).select("path", "file_id", "signature", "reading", "offset")
-        changed = (
-            listed.join(known, on="path", how="left", maintain_order="left")
-            .filter(pl.col("signature").ne_missing(pl.col("listed_signature")) | (pl.col("reading") != reading))
-            .unique("path", maintain_order=True)
-        )
-        if changed.is_empty():
-            return []
-        known_ids = changed["file_id"].drop_nulls()
-        states, facts = self.catalogue.states(known_ids), self.catalogue.facts(known_ids)
+    def _plan(self, changed: list[Listed]) -> list[Job]:
+        files = {(file.kind, storable(file.path)): file for file in changed}  # sources may overlap
+        self.sources |= {path: file.path for (_, path), file in files.items() if path != file.path}
+        self.catalogue.recall([path for kind, path in files if kind == TRANSCRIPT])
+        states = [self.catalogue.state(*key) for key in files]
+        facts = self.catalogue.facts([state.file_id for state in states if state and state.kind == TRANSCRIPT])
         jobs: list[Job] = []
-        rows = changed.select("path", "file_id", "listed_size", pl.col("offset").fill_null(0)).iter_rows()
-        for new_id, (path, file_id, size, offset) in zip(self.catalogue.allot_ids(changed.height), rows, strict=True):
-            if not jobs or jobs[-1].cost >= JOB_COST:
-                jobs.append(Job(kind, self.settings, reading, self.store.generation))
-            unread = size - offset if size > offset else size
-            weight = (
-                unread * (1 if kind == TRANSCRIPT else _LOG_BYTE_COST) * (10 if path.endswith((".gz", ".zst")) else 1)
-            )
-            jobs[-1].tasks.append(
-                Task(path, self.sources.get(path) or path, new_id, states.get(file_id), facts.get(file_id))
-            )
-            jobs[-1].cost += _FILE_COST + weight
+        new_ids = self.catalogue.allot_ids(len(files))
+        for new_id, ((kind, path), file), state in zip(new_ids, files.items(), states, strict=True):
+            if not jobs or jobs[-1].cost >= JOB_COST or jobs[-1].kind != kind:
+                jobs.append(Job(kind, self.settings, reading_of(kind, self.settings), self.store.generation))
+            unread = file.size - state.offset if state and file.size > state.offset else file.size
+            weight = (1 if kind == TRANSCRIPT else _LOG_BYTE_COST) * (10 if path.endswith((".gz", ".zst")) else 1)
+            known = state and facts.get(state.file_id)
+            jobs[-1].tasks.append(Task(path, self.sources.get(path) or path, new_id, file.signature, state, known))
+            jobs[-1].cost += _FILE_COST + unread * weight
         return jobs
 
-    def _read(self, jobs: list[Job]) -> dict[str, list[Outcome]]:
-        total, done = sum(job.cost for job in jobs), 0
-        is_small = total < FAN_OUT_COST and not self.settings.ingest.dask_scheduler
-        jobs.sort(key=lambda job: -job.cost)
-        outcomes = defaultdict(list)
-        for outcome in map(run_job, jobs) if is_small or not jobs else self.fan_out(jobs):
+    def _start(self, jobs: list[Job]) -> Iterable[Outcome]:
+        cost = sum(job.cost for job in jobs)
+        self._cost_left += cost
+        if not jobs or (cost < FAN_OUT_COST and not self.settings.ingest.dask_scheduler):
+            return list(map(run_job, jobs))
+        return self.fan_out(sorted(jobs, key=lambda job: -job.cost))
+
+    def _collect(self, under_way: Iterable[Outcome]) -> dict[str, list[Outcome]]:
+        outcomes, total = defaultdict(list), self._cost_left
+        for outcome in under_way:
             outcomes[outcome.kind].append(outcome)
-            done += outcome.cost
-            self.progress(done, total)
+            self._cost_left -= outcome.cost
+            self.progress(total - self._cost_left, total)
         return outcomes
 
     def _append_parts(self, outcomes: list[Outcome]) -> dict[str, list[Part]]:
@@ -125,23 +124,23 @@ class Ingest:
                 new_parts[table] += parts
         return new_parts
 
-    def _absorb_logs(self, kind: str, listed: pl.Series, outcomes: list[Outcome]) -> None:
+    def _absorb_logs(self, kind: str, outcomes: list[Outcome], unopened: Collection[str]) -> None:
         store, catalogue = self.store, self.catalogue
-        newly_retired = catalogue.retire_unlisted(kind, listed, self.unavailable)
+        resumed, rewritten = catalogue.absorb(kind, outcomes) if outcomes else ([], [])
+        newly_retired = catalogue.retire_unseen(kind, unopened, self.unavailable)
         if not outcomes:
             return
-        read = catalogue.absorb(kind, outcomes)
-        resumed = read.filter(pl.col("file_id") == pl.col("earlier_id"))["file_id"]
-        waiting = store.scan("rejects").filter("is_provisional", pl.col("file_id").is_in(resumed.implode())).collect()
-        store.delete("rejects", waiting.select(PLACE))
+        waiting = None
+        if resumed and store.manifest.rows_in("rejects"):
+            waiting = store.scan("rejects").filter("is_provisional", among("file_id", pl.Series(resumed))).collect()
+            store.delete("rejects", waiting.select(PLACE))
         new_parts = self._append_parts(outcomes)
-        if waiting.height and new_parts["rejects"]:
+        if waiting is not None and waiting.height and new_parts["rejects"]:
             again = store.scan("rejects", new_parts["rejects"]).collect()
             carry_over_rejects(store, waiting, again, waiting.clear())
-        retired = catalogue.retired_ids(kind)
-        if len(retired) and (newly_retired or len(resumed) < read.height):
-            reread = read.filter(pl.col("file_id") != pl.col("earlier_id"), pl.col("rows") > 0)["path"].to_list()
-            rehome(store, kind, new_parts, retired, reread)
+        is_any_new = len(resumed) < sum(len(outcome.files) for outcome in outcomes)
+        if (newly_retired or is_any_new) and (retired := catalogue.retired_ids(kind)):
+            rehome(store, kind, new_parts, pl.Series(retired), rewritten)
 
     def _absorb_transcripts(self, outcomes: list[Outcome]) -> None:
         if outcomes:
@@ -149,35 +148,38 @@ class Ingest:
             self.catalogue.absorb(TRANSCRIPT, outcomes)
             self.problems |= {path: cause for outcome in outcomes for path, cause in outcome.problems}
 
-    def _recorded_elsewhere(self, listed: pl.DataFrame) -> Files:
-        """The files that records point at and no source lists. A folder stands for the log inside it."""
-        self.database.attach(self.store.root, self.store.manifest, "records")
-        query = "SELECT located(trajectory_path) AS path FROM stored_records WHERE trajectory_path NOT NULL"
-        recorded = pl.DataFrame(self.database.arrow(query)).join(listed, on="path", how="anti")
-        files = Files()
-        for path in recorded["path"].unique().sort():
-            found = probe(path)
-            if isinstance(found, tuple):
-                self.sources[path] = found[0]
-                files.add(path, found[1])
-            elif found:
+    def _read_recorded(self, just_listed: set[str]) -> set[str]:
+        """Reads the files that records point at and no source lists. A folder stands for the log inside it."""
+        files = Files(TRANSCRIPT, reading_of(TRANSCRIPT, self.settings))
+        for path, found in probe_all(self._recorded_elsewhere(just_listed)):
+            if isinstance(found, str):
                 self.problems[path] = found
-        return files
+            else:
+                self.sources[path] = found[0]
+                files.add_one(path, found[1])
+        states = ((file, self.catalogue.state(TRANSCRIPT, file.path)) for file in files)
+        changed = [file for file, state in states if not state or state.signature != file.signature]
+        self._absorb_transcripts(self._collect(self._start(self._plan(changed)))[TRANSCRIPT])
+        return {file.path for file in files}
+
+    def _recorded_elsewhere(self, just_listed: set[str]) -> list[str]:
+        recorded = self.store.scan("records").select(path="trajectory_path").drop_nulls()
+        if self.settings.remap:
+            paths = recorded.collect()["path"].to_list()
+        else:  # a path that is listed as it is written needs no locating
+            paths = [path for path in self.catalogue.unlisted(recorded) if path not in just_listed]
+        if not paths:
+            return []
+        database = self.connect()
+        database.connection.register("unlisted", pa.table({"path": paths}))
+        located = pl.DataFrame(database.arrow("SELECT DISTINCT located(path) AS path FROM unlisted"))
+        return sorted(set(self.catalogue.unlisted(located.lazy())) - just_listed)
 
     def _digest_lookalikes(self) -> None:
-        """Only transcripts that agree in length and at both ends can be copies, so only those are hashed whole."""
-        catalogue = self.catalogue
-        if not catalogue.is_changed:
-            return
-        files = catalogue.files.filter(pl.col("offset") > 0, kind=TRANSCRIPT)
-        alike = files.filter(pl.col("edges").is_duplicated(), "is_present").select("file_id", "path")
+        """Only transcripts that agree at both ends can be copies, so only those are hashed whole."""
         digests = {}
-        for file_id, path in (
-            alike.join(catalogue.transcripts.filter(pl.col("content").is_null()), on="file_id")
-            .select("file_id", "path")
-            .iter_rows()
-        ):
+        for file_id, path in self.catalogue.lookalikes():
             state = FileState(file_id, TRANSCRIPT, path, 0, 0)
             with suppress(OSError), Reader(self.sources.get(path) or path, state) as reader:
                 digests[file_id] = reader.content_digest()
-        catalogue.note_contents(digests)
+        self.catalogue.note_contents(digests)

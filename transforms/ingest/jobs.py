@@ -25,6 +25,7 @@ class Task(NamedTuple):
     path: str  # as the store names it
     source: str  # what to open
     file_id: int  # used if this turns out to be a new version
+    signature: int
     previous: FileState | None
     facts: Facts | None
 
@@ -57,8 +58,9 @@ def run_job(job: Job) -> Outcome:
     transcripts = _TranscriptIngest(job)
     states, problems = [], []
     for task in job.tasks:
+        state = FileState(task.file_id, job.kind, task.path, job.reading, job.generation, task.signature)
         try:
-            reader = Reader(task.source, FileState(task.file_id, job.kind, task.path, job.reading, job.generation))
+            reader = Reader(task.source, state)
         except OSError as error:
             problems.append((task.path, None if isinstance(error, FileNotFoundError) else describe(error)))
             continue
@@ -67,7 +69,7 @@ def run_job(job: Job) -> Outcome:
                 logs.read(reader, task.previous)
             else:
                 transcripts.read(reader, task)
-        states.append(reader.state)
+        states.append(state)
     parts = logs.finish() if logs else transcripts.finish()
     facts = table_of("transcripts", transcripts.facts)
     return Outcome(job.kind, table_of("files", states), facts, parts, problems, job.cost)

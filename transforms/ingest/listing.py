@@ -8,23 +8,12 @@ from dataclasses import dataclass, field
 
 from ...config.settings import Settings
 from ...config.text import storable
-from .side_files import FOLDER_LOGS, evidence_in, is_log, is_transcript
+from .side_files import evidence_in, is_log, is_transcript
+from .signatures import Files, Marks, marks_of, reading_of
 
 LOG_KINDS = ("sweeps", "ledger", "records")
 TRANSCRIPT = "transcript"
-_IRREGULAR = "is not a regular file"
-
-
-@dataclass
-class Files:
-    paths: list[str] = field(default_factory=list)
-    signatures: list[int] = field(default_factory=list)
-    sizes: list[int] = field(default_factory=list)
-
-    def add(self, path: str, status: os.stat_result) -> None:
-        self.paths.append(path)
-        self.signatures.append(signature_of(status))
-        self.sizes.append(status.st_size)
+IRREGULAR = "is not a regular file"
 
 
 @dataclass
@@ -33,15 +22,6 @@ class Listing:
     unavailable: list[tuple[str, str, str]] = field(default_factory=list)  # kind, path, cause
     empty_folders: list[tuple[str, str]] = field(default_factory=list)  # kind, path
     devices: dict[str, int] = field(default_factory=dict)
-
-    def __or__(self, other: "Listing") -> "Listing":
-        unavailable, empty = self.unavailable + other.unavailable, self.empty_folders + other.empty_folders
-        return Listing(self.files | other.files, unavailable, empty, self.devices | other.devices)
-
-
-def signature_of(status: os.stat_result) -> int:
-    """ctime moves even when a rewrite keeps the size and puts the mtime back."""
-    return hash((status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino))
 
 
 def configured_sources(settings: Settings) -> dict[str, list[str]]:
@@ -74,7 +54,7 @@ def list_sources(settings: Settings, kinds: tuple[str, ...] = (*LOG_KINDS, TRANS
     listing, layout = Listing(), settings.layout
     own = {"sweeps": layout.sweeps, "ledger": layout.ledger, "records": layout.records, TRANSCRIPT: layout.tee}
     for kind in kinds:
-        walker = _Walker(kind, listing, settings.data_dir)
+        walker = _Walker(kind, listing, settings)
         for pattern in configured_sources(settings)[kind]:
             walker.add_source(pattern)
         if os.path.lexists(own[kind]):
@@ -82,32 +62,14 @@ def list_sources(settings: Settings, kinds: tuple[str, ...] = (*LOG_KINDS, TRANS
     return listing
 
 
-def probe(path: str) -> tuple[str, os.stat_result] | str | None:
-    """What a record's path leads to: a file to read, a problem, or nothing. It opens no pipe or device."""
-    for candidate in (path, f"{path}.zst", f"{path}.gz"):
-        try:
-            status = os.stat(candidate)
-        except (FileNotFoundError, NotADirectoryError, ValueError):
-            continue
-        except OSError as error:
-            return describe(error)
-        if stat.S_ISREG(status.st_mode):
-            return candidate, status
-        if not stat.S_ISDIR(status.st_mode):
-            return _IRREGULAR
-        logs = (os.path.join(candidate, name) for name in FOLDER_LOGS)
-        return next((probe(log) for log in logs if os.path.isfile(log)), "is a folder with no transcript in it")
-    return None
-
-
 def describe(error: OSError) -> str:
     return "is a symlink loop" if error.errno == errno.ELOOP else f"cannot be read: {error.strerror}"
 
 
 class _Walker:
-    def __init__(self, kind: str, listing: Listing, data_dir: str) -> None:
-        self.kind, self.listing, self.data_dir = kind, listing, data_dir
-        self.files = listing.files[kind] = Files()
+    def __init__(self, kind: str, listing: Listing, settings: Settings) -> None:
+        self.kind, self.listing, self.data_dir = kind, listing, settings.data_dir
+        self.files = listing.files[kind] = Files(kind, reading_of(kind, settings))
         self.entered: set[tuple[int, int]] = set()
 
     def add_source(self, pattern: str) -> None:
@@ -123,9 +85,9 @@ class _Walker:
                 elif path != pattern and not self._is_wanted(os.path.basename(path), siblings):
                     continue
                 elif stat.S_ISREG(status.st_mode):
-                    self.files.add(path, status)
+                    self.files.add_one(path, status)
                 else:
-                    self._refuse(path, _IRREGULAR)
+                    self._refuse(path, IRREGULAR)
             except OSError as error:
                 self._refuse(path, describe(error))
 
@@ -154,28 +116,43 @@ class _Walker:
             if (status.st_dev, status.st_ino) in self.entered:
                 return []
             self.entered.add((status.st_dev, status.st_ino))
-            files = {entry.name: entry for entry in os.scandir(descriptor)}
-            folders = [name for name, entry in files.items() if not entry.is_file(follow_symlinks=False)]
-            folders = [name for name in folders if os.path.isdir(f"{folder}/{name}")]
-            for name in folders:
-                del files[name]
-            names, folders = evidence_in(self.kind, folder, files, folders)
-            add, prefix = self.files.add, folder + "/"
-            for name in names:
-                try:
-                    status = os.stat(name, dir_fd=descriptor)
-                except OSError as error:
-                    # A log that is a dangling link may be a lost mount. One that is simply gone was rotated.
-                    if self.kind != TRANSCRIPT and (error.errno != errno.ENOENT or files[name].is_symlink()):
-                        self._refuse(prefix + name, describe(error))
-                    continue
-                if stat.S_ISREG(status.st_mode):
-                    add(prefix + name, status)
-                elif self.kind != TRANSCRIPT:
-                    self._refuse(prefix + name, _IRREGULAR)
+            files, others = _scan(descriptor)
+            folders = [name for name in others if os.path.isdir(f"{folder}/{name}")]
+            odd = set(others).difference(folders)
+            names, folders = evidence_in(self.kind, folder, files.keys() | odd if odd else files, folders)
+            if odd or len(names) < len(files):
+                found = ((name, files.get(name) or self._follow(f"{folder}/{name}")) for name in sorted(names))
+                files = {name: marks for name, marks in found if marks}
+            self.files.add(folder + "/", files)
             return [path for name in sorted(folders) if (path := f"{folder}/{name}") != self.data_dir]
         finally:
             os.close(descriptor)
 
+    def _follow(self, path: str) -> Marks | None:
+        try:
+            status = os.stat(path)
+        except OSError as error:
+            # A log that is a dangling link may be a lost mount. One that is simply gone was rotated.
+            if self.kind != TRANSCRIPT and (error.errno != errno.ENOENT or os.path.islink(path)):
+                self._refuse(path, describe(error))
+            return None
+        if not stat.S_ISREG(status.st_mode) and self.kind != TRANSCRIPT:
+            self._refuse(path, IRREGULAR)
+        return marks_of(status) if stat.S_ISREG(status.st_mode) else None
+
     def _refuse(self, path: str, cause: str) -> None:
         self.listing.unavailable.append((self.kind, path, cause))
+
+
+def _scan(descriptor: int) -> tuple[dict[str, Marks], list[str]]:
+    """A folder's plain files, and the names of all else. This loop is a quarter of an hourly run."""
+    files, others = {}, []
+    for entry in os.scandir(descriptor):
+        try:
+            if entry.is_file(follow_symlinks=False):
+                files[entry.name] = marks_of(entry.stat())
+                continue
+        except OSError:
+            pass  # the cause is named if the file turns out to be evidence
+        others.append(entry.name)
+    return files, others

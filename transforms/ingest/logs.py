@@ -11,6 +11,7 @@ from xxhash import xxh3_64_intdigest as digest_of
 
 from ...config.rows import LedgerRow, Record, Sweep
 from ...config.settings import Settings, SweepMapping
+from ..store.frames import numbers
 from ..store.manifest import Part
 from ..store.parts import PartWriter
 from ..store.store import conform
@@ -171,11 +172,11 @@ class LogIngest:
             _FORMATS[self.kind]
             .normalise(pl.DataFrame(columns), self.settings.zone)
             .with_columns(
-                file_id=_series(self._file_ids),
-                line=_series(self._lines),
-                piece=_series(self._pieces),
-                digest=_series(self._digests),
-                context=_series(self._contexts),
+                file_id=numbers(self._file_ids),
+                line=numbers(self._lines),
+                piece=numbers(self._pieces),
+                digest=numbers(self._digests),
+                context=numbers(self._contexts),
                 generation=pl.lit(self.generation, pl.Int64),
             )
         )
@@ -200,11 +201,6 @@ class LogIngest:
         self._rejects.add(
             conform("rejects", frame.with_columns(kind=pl.lit(self.kind), is_provisional=False, origin=origin))
         )
-
-
-def _series(numbers: array) -> pl.Series:
-    kind = pa.int64() if numbers.typecode == "q" else pa.uint64()
-    return pl.Series(pa.Array.from_buffers(kind, len(numbers), [None, pa.py_buffer(numbers)]))
 
 
 def _with_damage(frame: pl.DataFrame, damage: dict[int, str]) -> pl.DataFrame:

@@ -14,8 +14,7 @@ import msgspec
 import stringzilla
 import xxhash
 
-from ...config.settings import Settings
-from .listing import describe, signature_of
+from .listing import describe
 from .salvage import BOM, finished_length
 
 if sys.version_info >= (3, 14):
@@ -39,25 +38,19 @@ class FileState(msgspec.Struct, gc=False):
     kind: str
     path: str
     reading: int  # a digest of the settings that the rows were read with
-    generation: int
+    generation: int  # the commit that last changed this row
+    signature: int = 0  # as listed, so that a change since then is read again
     is_present: bool = True
     problem: str | None = None
     modified_at: int | None = None
     inode: int = 0
     size_bytes: int = 0
-    signature: int = 0
     offset: int = 0
     lines: int = 0
     rows: int = 0
     crc: int = 0
     edges: int = 0
     last_digest: int = 0
-
-
-def reading_of(kind: str, settings: Settings) -> int:
-    """A digest of the settings that rows depend on. When it changes, the files are read again."""
-    zone = settings.timezone or (time.tzname, time.timezone)
-    return xxhash.xxh3_64_intdigest(msgspec.json.encode([zone, settings.sweep_mapping if kind == "sweeps" else None]))
 
 
 class Block(NamedTuple):
@@ -84,8 +77,8 @@ class Reader:
             raise
         self.is_packed = self.opening.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"))
         state.modified_at, state.inode, state.size_bytes = status.st_mtime_ns // 1000, status.st_ino, status.st_size
-        is_racy = abs(time.time_ns() - status.st_ctime_ns) < _CLOCK_TICK_NS
-        state.signature = 0 if is_racy else signature_of(status)
+        if abs(time.time_ns() - status.st_ctime_ns) < _CLOCK_TICK_NS:
+            state.signature = 0
 
     def __enter__(self) -> "Reader":
         return self

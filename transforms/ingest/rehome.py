@@ -5,6 +5,7 @@ A version of a file is retired when it is deleted or replaced. Its rows stay, ex
 
 import polars as pl
 
+from ..store.frames import among
 from ..store.manifest import Part
 from ..store.store import Store
 
@@ -13,7 +14,7 @@ PLACE = ["file_id", "line", "piece"]
 
 def rehome(store: Store, kind: str, new_parts: dict[str, list[Part]], retired: pl.Series, reread: list[str]) -> None:
     """`retired` holds the retired file ids, and `reread` the paths that were read again from the start."""
-    is_retired = pl.col("file_id").is_in(retired.implode())
+    is_retired = among("file_id", retired)
     new_events, old_events = store.scan(kind, new_parts.get(kind, [])), store.scan(kind).filter(is_retired)
     moved = _pairs(old_events, new_events, ["digest"]).select(PLACE)
     if kind == "records":

@@ -6,11 +6,10 @@ from collections.abc import Collection
 REF_SUFFIX = ".trajectory_ref.json"
 JSON_LINES = tuple(name + packing for name in (".jsonl", ".ndjson") for packing in ("", ".gz", ".zst"))
 # The log inside a session's folder: gptme's, Grok's and Copilot's. gptme's folder has an events.jsonl too.
-FOLDER_LOGS = tuple(
-    name + packing
-    for name in ("conversation.jsonl", "updates.jsonl", "events.jsonl")
-    for packing in ("", ".gz", ".zst")
-)
+_FOLDER_LOG_STEMS = ("conversation", "updates", "events")
+FOLDER_LOGS = tuple(f"{stem}.jsonl{packing}" for stem in _FOLDER_LOG_STEMS for packing in ("", ".gz", ".zst"))
+# Cutting this off a transcript's path leaves its stem as the last name. For Python and DuckDB alike.
+STEM_ENDING = rf"(/({'|'.join(_FOLDER_LOG_STEMS)})\.jsonl|\.(jsonl|ndjson|json|log|txt))?(\.gz|\.zst)?$"
 
 _DRAFT = re.compile(r"^[.#]|[~#]$|\.(lock|swp|tmp|part)$|\.tmp\.")
 _BACKUP = re.compile(r"\.(bak|backup|orig)\b")

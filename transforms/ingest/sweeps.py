@@ -9,6 +9,7 @@ import polars as pl
 import pyarrow as pa
 
 from ...config.rows import SWEEP, Sweep, SweepPath
+from ..store.frames import series_of
 from . import fields
 from .fields import identifier, word
 
@@ -30,7 +31,7 @@ def normalise(raw: pl.DataFrame, zone: tzinfo | None) -> pl.DataFrame:
         ts.dt.date().alias("day"),
         fields.times(raw["session_start"], zone),
         fields.time_fault("ts", raw["ts"], ts, zone),
-        pl.Series("paths", dated),
+        series_of(dated, "paths"),
         *(word(name).alias(name) for name in ("event", "run_id", "backend", "mode", "start_source", "verdict")),
         *(identifier(name).alias(name) for name in ("sweep_id", "producer", "start_owner")),
         label=identifier("session_id"),

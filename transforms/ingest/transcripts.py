@@ -20,7 +20,7 @@ from . import harnesses
 from .harnesses.base import Adapter, Facts, Record, Write, short_text
 from .reader import Block, Reader
 from .salvage import salvage
-from .side_files import FOLDER_LOGS, JSON_LINES
+from .side_files import FOLDER_LOGS, JSON_LINES, STEM_ENDING
 
 # Lines to try before a file is taken for no harness's. One that is not named like JSON Lines gets few.
 MAX_UNRECOGNISED_LINES, MAX_UNRECOGNISED_OTHER_LINES = 10_000, 20
@@ -32,7 +32,7 @@ _SENTINEL = re.compile(rb"(?:\\?[\"'])?(" + UUID.encode() + b")")
 _TIMESTAMP = re.compile(rb'"timestamp": ?"?([\w:.+-]{10,40})')
 _LAST_EVENT_BYTES = 64 << 10
 _DOCUMENT = re.compile(rb"(\xef\xbb\xbf)?\s*\{\s*\n")
-_EXTENSIONS = re.compile(r"(\.(jsonl|ndjson|json|log|txt))?(\.gz|\.zst)?$")
+_STEM_ENDING = re.compile(STEM_ENDING)
 
 
 class Transcript:
@@ -184,10 +184,8 @@ def new_facts(path: str, real_folder: Callable[[str], str] = os.path.realpath) -
     """Where the file really is, whatever links lead to it."""
     folder, _, name = (os.path.realpath(path) if os.path.islink(path) else path).rpartition("/")
     folder = real_folder(folder or "/")
-    if name in FOLDER_LOGS:
-        stem = os.path.basename(folder)
-    else:
-        stem = name[:-6] if name.endswith(".jsonl") else _EXTENSIONS.sub("", name)
+    is_plain = name.endswith(".jsonl") and name not in FOLDER_LOGS  # the pattern is slow
+    stem = name[:-6] if is_plain else os.path.basename(_STEM_ENDING.sub("", f"{folder}/{name}"))
     return Facts(folder=storable(folder), stem=storable(stem), is_transcript=name.endswith(JSON_LINES))
 
 

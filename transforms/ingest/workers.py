@@ -32,7 +32,7 @@ class Workers:
         if start_method:
             count = settings.ingest.workers or min(DEFAULT_WORKERS, os.cpu_count() or 1)
             self._pool = ProcessPoolExecutor(count, multiprocessing.get_context(start_method), _start_worker)
-            self._listings = [self._pool.submit(list_sources, settings, kinds) for kinds in ((TRANSCRIPT,), LOG_KINDS)]
+            self._listings = [self._pool.submit(list_sources, settings, kinds) for kinds in (LOG_KINDS, (TRANSCRIPT,))]
             self._closing = threading.Thread(target=self._pool.shutdown)
 
     def __enter__(self) -> "Workers":
@@ -50,10 +50,10 @@ class Workers:
         if self._pool and not self._closing.ident:
             self._closing.start()
 
-    def listing(self) -> Listing:
-        """The one begun at the start serves once. An ingest that is tried again lists again."""
+    def listings(self) -> Iterable[Listing]:
+        """Those begun at the start serve once. An ingest that is tried again lists again."""
         begun, self._listings = self._listings, []
-        return begun[0].result() | begun[1].result() if begun else list_sources(self._settings)
+        return (each.result() for each in begun) if begun else [list_sources(self._settings)]
 
     def fan_out(self, jobs: "list[Job]") -> "Iterable[Outcome]":
         if not self._pool:

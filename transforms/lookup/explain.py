@@ -52,8 +52,13 @@ class Explanation(Struct):
     history: list[Row]
 
 
+def meanings(query: str) -> tuple[str, str]:
+    """The query as a name, and as a path."""
+    return storable(query.strip()), storable(os.path.abspath(os.path.expanduser(query)))
+
+
 def explain(database: Database, settings: Settings, query: str, at: datetime | None) -> Explanation:
-    name, path = storable(query.strip()), storable(os.path.abspath(os.path.expanduser(query)))
+    name, path = meanings(query)
     runs = _runs(database, name, path)
     longest = timedelta(hours=settings.identity.max_session_hours)
     candidates = [run for run in runs if not at or _could_be_alive(run, at, longest)]

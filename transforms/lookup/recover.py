@@ -25,7 +25,7 @@ def _added_since_the_last_run(database: Database, settings: Settings) -> set[tup
     known = set(database.column("SELECT signature FROM stored_files WHERE kind = 'records'"))
     files = list_sources(settings, ("records",)).files["records"]
     added = set()
-    for path in (path for path, signature in zip(files.paths, files.signatures, strict=True) if signature not in known):
+    for path in (file.path for file in files if file.signature not in known):
         with suppress(OSError), Reader(path, FileState(0, "records", path, 0, 0)) as reader:
             for line in (line for block in reader.blocks() for line in block.content.split(b"\n")):
                 if b'"reconstructed"' in line:

@@ -1,8 +1,3 @@
-CREATE OR REPLACE VIEW log_files AS
-SELECT file_id, path, is_present, modified_at FROM stored_files WHERE kind <> 'transcript';
-
-CREATE OR REPLACE TABLE sweep_files AS SELECT file_id, path FROM stored_files WHERE kind = 'sweeps';
-
 -- The lines that count as unreadable now. An unfinished one waits until its file is idle or gone.
 CREATE OR REPLACE TABLE damage AS
 SELECT r.kind, r.origin, coalesce(f.path, r.origin) AS path, r.file_id, r.line, r.piece, r.reason, r.generation,

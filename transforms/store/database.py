@@ -2,7 +2,7 @@
 
 import glob
 import os
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
@@ -11,11 +11,14 @@ from typing import Any
 import duckdb
 import pyarrow as pa
 
+from ...config import VERSION
 from ...config.errors import UsageError
 from ...config.settings import Settings
 from ...config.times import EPOCH
+from ..ingest.side_files import STEM_ENDING
 from ..result import Window
-from .manifest import Manifest, read_manifest, reading, verify
+from .manifest import Manifest, digest_of_values, read_manifest, reading, verify
+from .schemas import CACHE_TABLES, SCHEMAS
 
 Row = dict[str, Any]
 
@@ -23,6 +26,8 @@ _STAGES = Path(__file__).parent.parent
 # Past this DuckDB spills to disk, which keeps the whole process inside 1 GiB.
 MEMORY_LIMIT = "512MB"
 MAX_THREADS = 4
+# The cache holds DuckDB's hashes, which may differ between its versions.
+PROGRAM = digest_of_values(VERSION, duckdb.__version__, [SCHEMAS[table].names for table in CACHE_TABLES])
 
 
 def literal(value: object) -> str:
@@ -50,6 +55,9 @@ class Database:
             "temp_directory": str(settings.layout.spill),
             "threads": min(MAX_THREADS, os.cpu_count() or 1),
             "preserve_insertion_order": False,
+            # The store is on a local disk, so reading ahead and keeping copies only cost memory.
+            "async_threads": 0,
+            "enable_external_file_cache": False,
         }
         database = cls(duckdb.connect(config=options))
         database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true")
@@ -58,6 +66,7 @@ class Database:
         database.define(
             home=os.path.expanduser("~"),
             base_dir=settings.base_dir,
+            stem_ending=STEM_ENDING,
             grace_seconds=settings.identity.grace_hours * 3600,
             max_session_seconds=settings.identity.max_session_hours * 3600,
         )
@@ -67,18 +76,33 @@ class Database:
 
     def attach(self, root: Path, manifest: Manifest, *tables: str) -> None:
         """Shows the tables, or all of them, as views named `stored_<table>`."""
-        for table in tables or manifest.tables:
+        for table in tables or SCHEMAS:
+            if table in CACHE_TABLES and manifest.cache.program != PROGRAM:
+                self.connection.register("no_rows", SCHEMAS[table].empty_table())
+                self.execute(f"CREATE OR REPLACE TABLE stored_{table} AS FROM no_rows")
+                continue
             files = literal([glob.escape(str(root / part.file)) for part in manifest.tables[table]])
-            self.execute(f"CREATE OR REPLACE VIEW stored_{table} AS FROM read_parquet({files}, hive_partitioning = 0)")
+            rows = f"FROM read_parquet({files}, hive_partitioning = 0)"
+            if table == "files" and manifest.superseded:
+                pairs = f"SELECT unnest('{list(map(list, manifest.superseded))}'::BIGINT[2][]) AS pair"
+                versions = f"SELECT pair[1] AS file_id, pair[2] AS generation FROM ({pairs})"
+                self.execute(f"CREATE OR REPLACE TABLE superseded AS {versions}")
+                rows += " ANTI JOIN superseded USING (file_id, generation)"
+            self.execute(f"CREATE OR REPLACE VIEW stored_{table} AS {rows}")
 
-    def open_window(self, window: Window, now: datetime, *, is_current: bool) -> None:
-        """Defines what every stage reads: the window, the ledger's starts and the damage."""
-        self.define(
-            since=window.since or EPOCH, until=window.until, clock=max(now, window.until), is_current=is_current
-        )
+    def open_window(self, window: Window, now: datetime) -> None:
+        self.define(since=window.since or EPOCH, until=window.until, clock=max(now, window.until))
+
+    def gather_logs(self) -> None:
+        """Defines `starts`, `log_files` and `sweep_files`, which both the cohorts and identity read."""
         self.run("store/starts")
-        self.run("store/damage")
-        self.execute("CREATE OR REPLACE TABLE writers AS FROM stored_writers LIMIT 0")
+        if self.has_rows("repeated_starts"):
+            self.run("store/merge_starts")
+        self.run("store/log_files")
+
+    def keep_to_calling_threads(self) -> None:
+        """A small query is done sooner than it is shared out."""
+        self.execute("SET GLOBAL threads = 1")
 
     def branch(self) -> "Database":
         """The same tables, for use from another thread."""
@@ -89,7 +113,7 @@ class Database:
         macros = (f"CREATE OR REPLACE MACRO {name}() AS {literal(value)}" for name, value in constants.items())
         self.execute(";".join(macros))
 
-    def define_table(self, name: str, columns: dict[str, str], rows: list[tuple[object, ...]]) -> None:
+    def define_table(self, name: str, columns: dict[str, str], rows: Sequence[tuple[object, ...]]) -> None:
         self.execute(f"CREATE OR REPLACE TABLE {name} ({', '.join(map(' '.join, columns.items()))})")
         if rows:
             values = ", ".join(f"({', '.join(map(literal, row))})" for row in rows)
@@ -103,6 +127,12 @@ class Database:
 
     def run(self, name: str) -> None:
         self.execute(stage(name))
+
+    def has_rows(self, source: str) -> bool:
+        return bool(self.connection.execute(f"SELECT 1 FROM {source} LIMIT 1").fetchall())
+
+    def count_inserted(self, name: str, /, **parameters: object) -> int:
+        return self.connection.execute(stage(name), parameters).fetchall()[0][0]
 
     def rows(self, name: str, /, **parameters: object) -> list[Row]:
         return self.query(stage(name), **parameters)

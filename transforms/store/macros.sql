@@ -31,3 +31,10 @@ CREATE MACRO would_refuse(entry, session_start) AS NOT entry.is_adopted
     AND coalesce(entry.mtime <= session_start, true);
 CREATE MACRO swept_file(repo, path)
     AS tidied(remapped(CASE WHEN starts_with(path, '/') THEN path ELSE repo || '/' || path END));
+
+CREATE MACRO stem_of(path) AS parse_filename(regexp_replace(path, stem_ending(), ''), false, 'forward_slash');
+
+-- The keys by which identity finds the evidence that a change bears on.
+CREATE MACRO key_of(name) AS CASE WHEN name IS NOT NULL THEN hash(lower(name)) END;
+CREATE MACRO path_key(path) AS CASE WHEN path IS NOT NULL THEN hash(path) END;
+CREATE MACRO is_about_a_source(kind) AS kind IN ('unreadable_lines', 'source_unavailable');

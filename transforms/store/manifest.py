@@ -4,6 +4,7 @@ import fcntl
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime
 from pathlib import Path
 
 import msgspec
@@ -38,18 +39,29 @@ class Unavailable(msgspec.Struct, frozen=True, order=True):
     cause: str
 
 
+class Cache(msgspec.Struct, frozen=True):
+    """What the cache tables were worked out from. Each text is a digest, and any change in it discards them."""
+
+    program: str = ""
+    generation: int = 0
+    sweeps: int = 0
+    sweep_rules: str = ""
+    identity_rules: str = ""
+    until: datetime | None = None
+
+
 class Manifest(msgspec.Struct):
     format: int = FORMAT
     generation: int = 0
     tables: dict[str, list[Part]] = {}
     unavailable: list[Unavailable] = []
     devices: dict[str, int] = {}  # each source's file system, to tell a lost mount from an emptied folder
-    cache_key: str = ""
-    cache_generation: int = 0
+    superseded: list[tuple[int, int]] = []  # rows of `files` that no longer count, as file id and generation
+    cache: Cache = Cache()
     retired: dict[str, int] = {}  # files that left the tables, and the generation in which they did
 
-    def has_rows(self, table: str) -> bool:
-        return any(part.rows for part in self.tables[table])
+    def rows_in(self, table: str) -> int:
+        return sum(part.rows for part in self.tables.get(table, ()))
 
     @property
     def parts(self) -> list[Part]:
@@ -80,6 +92,10 @@ def write_manifest(root: Path, manifest: Manifest) -> None:
     content = msgspec.json.encode(manifest)
     write_atomically(root / NAME, content)
     write_atomically(root / TWIN, content)
+
+
+def digest_of_values(*values: object) -> str:
+    return xxhash.xxh3_64_hexdigest(msgspec.json.encode(values))
 
 
 def digest_of(path: Path) -> str:

@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from ...config.disk import private
+from .frames import cast
 from .manifest import Part, digest_of
 from .schemas import SCHEMAS
 
@@ -19,11 +20,12 @@ FULL_PART_ROWS = 1 << 20
 _REPETITIVE = {
     "kind", "producer", "backend", "mode", "repo", "start_source", "verdict", "event", "harness", "lane", "reason",
     "disposition", "origin", "folder", "cwd", "generation", "day", "piece", "reading", "cohort", "standing",
+    "state", "proof",
 }  # fmt: skip
 _PER_SESSION = {"file_id", "label", "run_id", "start_owner", "session_start"}
 # The other tables are small, and are read whole every hour.
 _BULKY = ("sweeps", "writes", "rejects")
-_PRUNED_BY = ["file_id", "generation", "day", "ts"]
+_PRUNED_BY = ["file_id", "generation", "day", "ts", "kind", "is_settled", "consults_label", "is_ref"]
 
 
 class PartWriter:
@@ -99,4 +101,4 @@ def row_groups(root: Path, table: str, parts: Iterable[Part]) -> Iterable[pa.Tab
     for part in parts:
         with pq.ParquetFile(root / part.file) as file:
             for index in range(file.num_row_groups):
-                yield file.read_row_group(index).cast(SCHEMAS[table])
+                yield cast(file.read_row_group(index), SCHEMAS[table])

@@ -62,8 +62,13 @@ _COLUMNS: dict[str, dict[str, Any]] = {
         "is_own": BOOL, "writer": TEXT, "write_file_id": INT, "write_line": INT, "written_at": TIME,
     },
     "writers": {
-        "file_id": INT, "generation": INT, "name": TEXT, "run_ids": TEXTS, "labels": TEXTS, "began_at": TIME,
-        "has_known_run": BOOL,
+        "key": HASH, "file_id": INT, "read_bytes": INT, "name": TEXT, "run_ids": TEXTS, "labels": TEXTS,
+        "began_at": TIME, "has_known_run": BOOL,
+    },
+    "links": {"hub": HASH, "key": HASH, "is_settled": BOOL},
+    "outcomes": {
+        "key": HASH, "harness": TEXT, "state": TEXT, "proof": TEXT, "are_writes_unreadable": BOOL, "lane": TEXT,
+        "reason": TEXT, "has_token": BOOL,
     },
     "findings": {
         "id": TEXT, "kind": TEXT, "subject": TEXT, "cause": TEXT, "severity": TEXT, "state": TEXT, "labels": TEXTS,
@@ -74,7 +79,7 @@ _COLUMNS: dict[str, dict[str, Any]] = {
 }  # fmt: skip
 
 # These are worked out from the others, and kept only to save work.
-CACHE_TABLES = ("tallies", "flagged", "authored", "writers")
+CACHE_TABLES = ("links", "tallies", "flagged", "authored", "outcomes", "writers")
 SCHEMAS = {table: pa.schema(columns) for table, columns in _COLUMNS.items()}
 
 

@@ -10,6 +10,7 @@ import polars as pl
 import pyarrow as pa
 
 from ...config.disk import make_private_folder, sync
+from .frames import cast
 from .manifest import Manifest, Part, read_manifest, reading, write_manifest
 from .parts import FULL_PART_ROWS, ROW_GROUP_ROWS, row_groups, write_parts
 from .schemas import SCHEMAS
@@ -17,6 +18,8 @@ from .schemas import SCHEMAS
 MAX_SMALL_PARTS = 6
 # Other programs read without our lock, so a replaced file stays for this many commits: two hourly runs or more.
 KEPT_GENERATIONS = 4
+MAX_SUPERSEDED = 2000
+_VERSION = ["file_id", "generation"]
 
 
 class Store:
@@ -46,7 +49,10 @@ class Store:
         parts = self.manifest.tables[table] if parts is None else parts
         if not parts:
             return pl.DataFrame(SCHEMAS[table].empty_table()).lazy()
-        return pl.scan_parquet([self.root / part.file for part in parts], glob=False, hive_partitioning=False)
+        rows = pl.scan_parquet([self.root / part.file for part in parts], glob=False, hive_partitioning=False)
+        if table == "files" and self.manifest.superseded:
+            return rows.join(self._superseded().lazy(), on=_VERSION, how="anti")
+        return rows
 
     def append(self, table: str, parts: list[Part]) -> None:
         self.manifest.tables[table] = self.manifest.tables[table] + parts
@@ -76,9 +82,16 @@ class Store:
                 kept += write_parts(self.root, table, (conform(table, each) for each in pieces))
         self.manifest.tables[table] = kept or write_parts(self.root, table, [])
 
+    def supersede(self, files: list[tuple[int, int]]) -> None:
+        """A few old rows of `files` change every hour, so they are struck out in the manifest and deleted in bulk."""
+        self.manifest.superseded = self.manifest.superseded + files
+        if len(self.manifest.superseded) > MAX_SUPERSEDED:
+            doomed, self.manifest.superseded = self._superseded(), []
+            self.delete("files", doomed)
+
     def commit(self) -> None:
         manifest = self.manifest
-        for table in SCHEMAS:
+        for table in manifest.tables:
             self._compact(table)
         manifest.generation += 1
         live = {part.file for part in manifest.parts}
@@ -100,6 +113,9 @@ class Store:
                 if name.endswith(".parquet") and name not in wanted:
                     os.unlink(self.root / name)
 
+    def _superseded(self) -> pl.DataFrame:
+        return pl.DataFrame(self.manifest.superseded, dict.fromkeys(_VERSION, pl.Int64), orient="row")
+
     def _compact(self, table: str) -> None:
         """Merges files of like size, so that a row is rewritten only a logarithmic number of times."""
         parts = self.manifest.tables[table]
@@ -118,4 +134,4 @@ def conform(table: str, rows: pl.DataFrame | pa.Table) -> pa.Table:
     schema = SCHEMAS[table]
     if isinstance(rows, pl.DataFrame):
         rows = rows.select(schema.names).to_arrow(compat_level=pl.CompatLevel.newest())
-    return rows if rows.schema == schema else rows.cast(schema)
+    return cast(rows, schema)

@@ -8,5 +8,5 @@ SELECT session AS subject, sessions, labels, harness, occurred_at, path,
            86400 * (SELECT arg_max(days, strlen(pattern)) FROM retention WHERE regexp_matches(path, pattern))
        ) END AS due_at
 FROM troubled
-LEFT JOIN (SELECT path, problem FROM stored_files WHERE problem IS NOT NULL) USING (path)
+LEFT JOIN (SELECT path, problem FROM chosen_files WHERE problem IS NOT NULL) USING (path)
 WHERE state = 'missing';
