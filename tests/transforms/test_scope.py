@@ -190,6 +190,36 @@ def test_a_quiet_hour_examines_only_the_new_run_and_those_with_its_label(site, s
     assert scopes == [20, 2]
 
 
+def test_each_key_alone_brings_an_old_record_into_scope(site, monkeypatch):
+    def record(**fields):
+        return site.record(None, fields.pop("path", None) or site.claude("Hello"), **fields)
+
+    def wearing(run_id):
+        return site.claude(marker(site.uuid(), "ffff").replace("session_id=ffff", f"run_id={run_id}"))
+
+    newcomers = {
+        "journal": lambda old: record(journal_path=old["journal_path"]),
+        "parent": lambda old: record(parent_session_id=old["session_id"]),
+        "owner": lambda old: record(trajectory_owner_session_id=old["session_id"]),
+        "child": lambda old: record(child_session_ids=[old["session_id"].upper()]),
+        "stem": lambda old: record(path=site.root / "gone" / os.path.basename(old["trajectory_path"])),
+        "fork": lambda old: site.claude("Hello", forkedFrom={"sessionId": old["session_id"]}),
+        "marker": lambda old: wearing(old["session_id"]),
+        "short-id": lambda old: record(session_id=old["session_id"], at=T0 + HOUR),
+        "none": lambda old: record(),
+    }
+    ids = {name: "0badc0de" if name == "short-id" else site.uuid() for name in newcomers}
+    earlier = {name: record(session_id=ids[name], journal_path=f"{name}.md") for name in newcomers}
+    site.run()
+    for name, add in newcomers.items():
+        add(earlier[name])
+    chosen, bind = [], Binder.bind
+    query = "SELECT journal_path FROM chosen_records"
+    monkeypatch.setattr(Binder, "bind", lambda binder: bind(binder) or chosen.extend(binder.database.column(query)))
+    site.run()
+    assert set(chosen) == {None, *(f"{name}.md" for name in newcomers if name != "none")}
+
+
 def test_a_finding_returns_when_what_resolved_it_is_overwritten(site):
     sentinel = site.uuid()
     site.record("a000", site.root / "gone.jsonl", sentinel_uuid=sentinel)

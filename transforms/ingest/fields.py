@@ -57,7 +57,8 @@ def times(spelled: pl.Series, zone: tzinfo | None) -> pl.Series:
     with suppress(pa.ArrowInvalid):
         text = spelled.to_frame().to_arrow()
         parsed = pl.DataFrame(cast(text, pa.schema({spelled.name: TIME}))).to_series()
-        if all(0 <= int(end or 0) <= LAST_MICROS for end in (parsed.to_physical().min(), parsed.to_physical().max())):
+        ends: list[Any] = [parsed.to_physical().min(), parsed.to_physical().max()]
+        if all(0 <= (end or 0) <= LAST_MICROS for end in ends):
             return parsed
     micros = {text: parse_micros(text, zone) for text in spelled.unique()}
     return series_of(pa.array([micros[text] for text in spelled], TIME), spelled.name)
