@@ -31,6 +31,11 @@ class Layout:
         self.adoptions = self.state / "adoptions"
         self.births = self.state / "births"
 
+    @property
+    def is_store_lost(self) -> bool:
+        """Starting afresh would forget evidence whose sources are gone."""
+        return self.latest.exists() and not self.store.exists()
+
     def create(self) -> None:
         ignore = make_private_folder(self.root) / ".gitignore"
         if not ignore.exists() or not ignore.stat().st_size:

@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Iterator
-from datetime import timedelta
 from pathlib import Path
 from typing import Literal
 
@@ -109,7 +108,7 @@ def _permissions(settings: Settings) -> Iterator[Diagnosis]:
 def _clock(settings: Settings) -> Iterator[Diagnosis]:
     now = times.now()
     latest = max((run.finished_at for run in history.recent(settings.layout)[-1:]), default=now)
-    if latest > now + timedelta(minutes=5):
+    if latest > now + shelf.CLOCK_SKEW:
         detail = f"it is {moment(now)}, before the last run at {moment(latest)}"
         yield Diagnosis("clock", "fault", detail, "Set the clock right, turn NTP on, and run the audit again.")
     else:
@@ -133,13 +132,11 @@ def _disk(settings: Settings) -> Iterator[Diagnosis]:
 
 def check_store(settings: Settings) -> Iterator[Diagnosis]:
     layout = settings.layout
+    if layout.is_store_lost:
+        yield Diagnosis("store", "fault", f"{layout.store} is missing", _REPAIR)
+        return
     if not layout.store.exists():
-        is_lost = layout.latest.exists()
-        yield (
-            Diagnosis("store", "fault", f"{layout.store} is missing", _REPAIR)
-            if is_lost
-            else Diagnosis("store", "ok", "none yet")
-        )
+        yield Diagnosis("store", "ok", "none yet")
         return
     with manifests.reading(layout.store):
         try:

@@ -1,9 +1,8 @@
 """The stages of a run, from ingest to publication."""
 
-import sys
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -19,7 +18,7 @@ from ..reports.page import Pages
 from ..transforms.audit import Audit
 from ..transforms.changes import Outline, changes_since
 from ..transforms.evidence import Exports, export_lists
-from ..transforms.ingest.ingest import Ingest, Progress
+from ..transforms.ingest.ingest import Ingest
 from ..transforms.ingest.workers import Workers
 from ..transforms.result import Report, Window
 from ..transforms.store.database import Database
@@ -27,6 +26,7 @@ from ..transforms.store.manifest import StoreDamagedError, verify
 from ..transforms.store.store import Store
 from . import aftermath
 from .aftermath import Attempt
+from .progress import progress_bar
 
 
 @dataclass
@@ -71,20 +71,20 @@ class Stages:
             self.database.connection.close()
 
     def ingest(self) -> None:
-        if not self.layout.store.exists() and self.layout.latest.exists():
+        if self.layout.is_store_lost:
             raise StoreDamagedError(self.layout.store, "is missing")
         self.store = store = Store.open(self.layout.store)
         verify(store.root, store.manifest)
         store.collect_garbage()
-        with _progress_bar() as progress:
+        with progress_bar() as progress:
             Ingest(store, lambda: self.database, self.settings, self.fan_out, progress).run(self.workers.listings())
         self.workers.release()
 
     def measure_cohorts(self) -> None:
         now = times.now()
         window = Window(self.attempt.since, self.attempt.until or now)
-        self.database.attach(self.store.root, self.store.manifest)
-        self.audit = Audit(self.database, self.settings, self.store.manifest, window, now, self.background)
+        self.audit = Audit(self.database, self.settings, self.store, window, now)
+        self.audit.start_identity(self.background)
         self.audit.measure_cohorts()
 
     def export_evidence(self) -> None:
@@ -95,7 +95,7 @@ class Stages:
         self.audit.finish_identity()
 
     def conclude(self) -> None:
-        self.audit.save(self.store)
+        self.audit.save()
         self.report = report = self.audit.conclude()
         if report.mode == "run":
             with suppress(AuditError):  # a damaged earlier report is about to be replaced
@@ -131,27 +131,3 @@ class Stages:
 
     def notify(self) -> None:
         aftermath.note_success(self.settings, self._run, self.report, self.pages)
-
-
-@contextmanager
-def _progress_bar() -> Iterator[Progress]:
-    """Shown on a terminal, and only once the work proves long."""
-    bar = None
-
-    def advance(done: int, total: int) -> None:
-        nonlocal bar
-        if bar is None and done < total and total > 1e8 and sys.stderr.isatty():
-            from rich.console import Console
-            from rich.progress import Progress as Bar
-
-            bar = Bar(console=Console(stderr=True), transient=True)
-            bar.add_task("Reading evidence")
-            bar.start()
-        if bar:
-            bar.update(bar.task_ids[0], completed=done, total=total)
-
-    try:
-        yield advance
-    finally:
-        if bar:
-            bar.stop()

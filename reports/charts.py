@@ -5,7 +5,7 @@ from datetime import date, datetime, timedelta
 from itertools import pairwise
 from math import ceil, floor, log10
 
-from ..transforms.result import Cohort, Report
+from ..transforms.result import UNMARKED, Cohort, Report
 from .history import Run
 
 MAX_DAYS = 366
@@ -107,7 +107,7 @@ def daily(cohort: Cohort, report: Report) -> Daily:
     marks = [
         (100 * (at.date() - first).days / span, name)
         for at, name in deployed
-        if at and first <= at.date() <= last and name != "unmarked"
+        if at and first <= at.date() <= last and name != UNMARKED
     ]
     return Daily(first, last, [coverage, rate], sorted(marks), span - len(days))
 

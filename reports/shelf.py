@@ -16,7 +16,7 @@ from ..transforms.result import Report
 from ..transforms.wording import duration, moment
 
 JSON, PAGE = "report.json", "index.html"
-_CLOCK_SKEW = timedelta(minutes=5)
+CLOCK_SKEW = timedelta(minutes=5)
 _Shape = TypeVar("_Shape")
 
 
@@ -43,7 +43,7 @@ def kept_folders(layout: Layout) -> list[Path]:
 def staleness(report: Report, settings: Settings, now: datetime) -> str | None:
     """Why the latest report cannot be taken for the present, if it cannot."""
     age, limit = now - report.generated_at, settings.schedule.stale_after_hours
-    if age < -_CLOCK_SKEW:
+    if age < -CLOCK_SKEW:
         return f"The last successful run is dated {moment(report.generated_at)}, in the future, so its age is unknown."
     if age > timedelta(hours=limit):
         ago = duration(age.total_seconds() / 3600)

@@ -1,11 +1,12 @@
 """The stages after ingest, in the order that they run, over one snapshot of the store."""
 
-from concurrent.futures import Executor
+from collections.abc import Callable
+from concurrent.futures import Executor, Future
 from datetime import datetime
-from typing import Any, Literal
+from functools import partial
+from typing import Any, Literal, TypeVar
 
 import msgspec
-from xxhash import xxh3_64_hexdigest
 
 from ..config import VERSION
 from ..config.settings import Settings
@@ -18,45 +19,43 @@ from .judgements import Judgements
 from .result import Finding, Lines, Report, Source, Window
 from .store.cache import write_cache
 from .store.database import PROGRAM, Database
-from .store.manifest import Cache, Manifest
-from .store.schemas import CACHE_TABLES, table_of
+from .store.manifest import Cache, digest_of_values
+from .store.schemas import CACHE_TABLES
 from .store.store import Store
 from .verdicts import apply_judgements
 
 Mode = Literal["run", "historical", "backfill"]
 
+_Result = TypeVar("_Result")
+_POLICY = ("timezone", "sources", "sweep_mapping", "remap", "identity", "gate", "cohorts")
+# With more new sweeps than this, judging them is worth sharing out among threads.
 _FEW_SWEEPS = 100_000
 
 
 class Audit:
-    def __init__(
-        self,
-        database: Database,
-        settings: Settings,
-        manifest: Manifest,
-        window: Window,
-        now: datetime,
-        background: Executor,
-    ) -> None:
-        self.database, self.settings, self.manifest, self.window, self.now = database, settings, manifest, window, now
+    def __init__(self, database: Database, settings: Settings, store: Store, window: Window, now: datetime) -> None:
+        self.database, self.settings, self.store, self.window, self.now = database, settings, store, window, now
+        self.manifest = manifest = store.manifest
+        database.attach(store.root, manifest)
         database.open_window(window, now)
         self._judge, self._binder = Judge(database, settings, manifest), Binder(database.branch(), settings, manifest)
         is_cached = self._judge.is_cached and self._binder.is_cached(window)
         if is_cached and manifest.rows_in("sweeps") - manifest.cache.sweeps < _FEW_SWEEPS:
             database.keep_to_calling_threads()
-        # Identity runs beside the cohorts, and can choose its evidence before anything else is ready.
-        chosen = background.submit(self._binder.choose, window)
-        self.mode: Mode = "backfill" if window.since else "historical" if self._leaves_out_the_past() else "run"
-        database.define(is_current=self.mode == "run")
-        database.gather_logs()
-        database.run("store/damage")
-        self._stored = lifecycle.stored_findings(database)
-        self._bound = background.submit(lambda: chosen.result() or self._binder.bind())
-        self._examined = background.submit(self._examine)
-        self._outcomes = background.submit(lambda: self._bound.result() or summarise_outcomes(self._binder.database))
+
+    def start_identity(self, background: Executor) -> None:
+        """It runs beside the cohorts, and can choose its evidence while what both of them read is made ready."""
+        chosen = background.submit(self._binder.choose, self.window)
+        self.mode: Mode = "backfill" if self.window.since else "historical" if self._leaves_out_the_past() else "run"
+        self.database.define(is_current=self.mode == "run")
+        self.database.gather_logs()
+        self.database.run("store/damage")
+        self._stored = lifecycle.stored_findings(self.store)
+        self._bound = background.submit(_after, chosen, self._binder.bind)
+        self._examined = background.submit(_after, self._bound, self._examine)
+        self._outcomes = background.submit(_after, self._bound, partial(summarise_outcomes, self._binder.database))
 
     def _examine(self) -> list[Finding]:
-        self._bound.result()
         until = self.window.until
         # A look back finds a file missing today, not at the end of its window.
         at = until if self.mode == "run" else max(until, self.now)
@@ -78,12 +77,10 @@ class Audit:
         self._identity = self._labels | self._outcomes.result()
         self._findings = self._examined.result()
 
-    def save(self, store: Store) -> None:
+    def save(self) -> None:
         """Only a run of the present moves finding state. This comes before acknowledgements are laid over it."""
-        is_run, scope = self.mode == "run", self._binder.scope
-        have_findings_moved = is_run and self._findings != self._stored
-        if have_findings_moved:
-            store.replace("findings", table_of("findings", self._findings))
+        store, is_run, scope = self.store, self.mode == "run", self._binder.scope
+        have_findings_moved = is_run and lifecycle.store_changes(store, self._stored, self._findings)
         if is_cache_due := self._judge.is_cache_behind or (is_run and scope.is_cache_behind):
             self.database.attach(store.root, store.manifest, "findings")
             scope.link_what_was_examined()
@@ -126,9 +123,11 @@ class Audit:
         return {
             "format": self.manifest.format,
             "generation": self.manifest.generation,
-            "digest": xxh3_64_hexdigest(msgspec.json.encode(tables)),
+            "digest": digest_of_values(tables),
             "files": {name: [part.file for part in parts] for name, parts in tables.items()},
         }
 
 
-_POLICY = ("timezone", "sources", "sweep_mapping", "remap", "identity", "gate", "cohorts")
+def _after(earlier: Future[None], step: Callable[[], _Result]) -> _Result:
+    earlier.result()  # raises if it failed
+    return step()

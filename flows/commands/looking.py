@@ -19,6 +19,10 @@ from ..window import parse_moment
 from . import emit, show, skip_numpy
 
 
+class _Ending(msgspec.Struct):
+    until: datetime
+
+
 def inspect(options: Namespace) -> None:
     settings = load(options.config)
     results = [_inspected(settings, name) for name in options.files]
@@ -46,7 +50,7 @@ def _inspected(settings: Settings, name: str) -> dict[str, Any]:
         raise UsageError(f"{name} {found or 'does not exist'}")
     try:
         with Reader(found[0], FileState(0, "transcript", name, 0, 0)) as reader:
-            transcript = Transcript(found[0], settings.zone, new_facts(found[0])).read(reader)
+            transcript = Transcript(found[0], settings.zone, new_facts(reader)).read(reader)
     except OSError as error:
         raise UsageError(f"{name}: {error.strerror}") from None
     facts = transcript.facts
@@ -114,5 +118,5 @@ def _tabbed(values: Any) -> bytes:
 
 
 def _latest_until(settings: Settings) -> datetime:
-    report = shelf.read_latest(settings.layout)
+    report = shelf.read(settings.layout.latest, _Ending)
     return report.until if report else times.now()

@@ -17,6 +17,8 @@ from shapes import SHAPES
 from support import COMMAND, DAY, T0, Site, iso, scratch_environment
 from timing import UNTIL, audit, command, peak_mib, seconds, start_over
 
+ROUNDS = 9
+
 
 def row(*cells):
     print("|", " | ".join(cells), "|", flush=True)
@@ -42,31 +44,37 @@ def bench_fleet(folder, sessions):
     fleet.build(site, sessions)
     script = [sys.executable, str(Path(__file__).with_name("plain_script.py")), "run", *UNTIL, "--config", site.config]
     an_hour, afresh = partial(fleet.add_an_hour, site), partial(start_over, site)
-    header("Work", "Seconds", "Times as fast as the script")
-
-    def compare(name, taken, baseline):
-        row(name, f"{taken:.2f}", f"{baseline / taken:.1f}")
-
     uncached = partial(start_over, site, is_cached=False)
-    from_disk = seconds(script, before=uncached)
-    compare("The script, sources on disk only", from_disk, from_disk)
-    compare("Cold audit, sources on disk only", seconds(audit(site), before=uncached), from_disk)
-    # A shared machine's speed drifts, so the three take turns.
-    rounds = [(seconds(script, 1, afresh), seconds(audit(site)), seconds(audit(site), 3, an_hour)) for _ in range(5)]
-    baseline, cold, hourly = map(statistics.median, zip(*rounds, strict=True))
-    compare("The script", baseline, baseline)
-    compare("Cold audit", cold, baseline)
-    compare("Hourly run, 21 new sessions", hourly, baseline)
-    month = ["--since", iso(T0 - 40 * DAY), "--until", iso(T0 - 10 * DAY)]
-    compare("Backfill of 30 days", seconds(command(site, "backfill", "--direct", *month), 3), baseline)
-    compare(
-        "Hourly run through Prefect, starting its own server",
-        seconds(command(site, "run", *UNTIL), 3, an_hour),
-        baseline,
+    month = command(site, "backfill", "--direct", "--since", iso(T0 - 40 * DAY), "--until", iso(T0 - 10 * DAY))
+    header("Work", "Seconds", "Times as fast as the script", "Worst and best round")
+
+    def take_turns(rounds, contenders):
+        """A shared machine's speed drifts, so each is compared with the first, the script, in its own round."""
+        times = [[seconds(*how) for how in contenders.values()] for _ in range(rounds)]
+        for index, name in enumerate(contenders):
+            taken, ratios = [each[index] for each in times], [each[0] / each[index] for each in times]
+            if index:
+                spread = f"{min(ratios):.1f} to {max(ratios):.1f}"
+                row(name, f"{statistics.median(taken):.2f}", f"{statistics.median(ratios):.1f}", spread)
+            else:
+                row(name, f"{statistics.median(taken):.2f}", "", f"{max(taken):.1f} s to {min(taken):.1f} s")
+
+    take_turns(
+        ROUNDS,
+        {
+            "The script": (script, 1, afresh),
+            "Cold audit": (audit(site), 1, afresh),
+            "Hourly run, 21 new sessions": (audit(site), 3, an_hour),
+            "Backfill of 30 days": (month,),
+        },
     )
+    from_disk = {"The script, sources on disk only": script, "Cold audit, sources on disk only": audit(site)}
+    take_turns(2, {name: (words, 1, uncached) for name, words in from_disk.items()})
+    through_prefect = seconds(command(site, "run", *UNTIL), 3, an_hour)
+    row("Hourly run through Prefect, starting its own server", f"{through_prefect:.2f}", "", "")
     label = min((site.root / "provenance").iterdir()).stem
     for words in (["gate", "v2"], ["findings"], ["explain", label], ["explain", "notes/1.md"], ["--help"]):
-        row(f"`{' '.join(words)}`", f"{seconds(command(site, *words), 5):.2f}", "")
+        row(f"`{' '.join(words)}`", f"{seconds(command(site, *words), 5):.2f}", "", "")
     check_figures_agree(site, script)
     page = (site.data / "reports/latest/index.html").stat().st_size
     an_hour()

@@ -5,7 +5,7 @@ import os
 import signal
 import sqlite3
 import subprocess
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import httpx
 import psutil
@@ -67,12 +67,10 @@ def test_serve(site, inbox, scratch_home):
     site.sweep()
     with serving(site) as (process, origin, secret):
         wait_for(lambda: len(history(site)) >= 2)
-        listening = [
-            each
-            for child in processes_with_home(scratch_home)
-            for each in child.net_connections()
-            if each.status == "LISTEN"
-        ]
+        listening = []
+        for child in processes_with_home(scratch_home):
+            with suppress(psutil.NoSuchProcess):  # a run's workers come and go
+                listening += [each for each in child.net_connections() if each.status == "LISTEN"]
         assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
         backfill = f"{origin}/api/deployments/name/session-audit-backfill/backfill"
         assert httpx.get(backfill).status_code == 401

@@ -258,7 +258,7 @@ def read(folder, records):
     path = folder / "t.jsonl"
     path.write_bytes(b"".join(each if isinstance(each, bytes) else jsonl(each) for each in records))
     with Reader(str(path), FileState(1, "transcript", str(path), 0, 0)) as reader:
-        return Transcript(str(path), T0.tzinfo, new_facts(str(path))).read(reader)
+        return Transcript(str(path), T0.tzinfo, new_facts(reader)).read(reader)
 
 
 def test_every_adapter_has_its_cases():
@@ -280,6 +280,27 @@ def test_write_calls(tmp_path, harness):
     failed = {write.call_id for write in writes if write.has_failed}
     assert [(each.path, each.ts) for each in writes if each.call_id not in failed] == [("/repo/a.md", to_micros(T0))]
     assert "/repo/b.md" in {write.path for write in writes}
+
+
+@pytest.mark.parametrize(
+    ("opening", "later"),
+    [
+        ([claude("Hi")], {"parentUuid": None} | ANSWER),
+        ([CODEX, *codex_turn("Hi")], codex("event_msg", type="agent_message", message="Done.")),
+        ([gptme("user", "Hi")], gptme("assistant", "Done.")),
+        ([PI, pi("user", "Hi")], pi("assistant", [{"type": "text", "text": "Done."}])),
+        ([COPILOT, {"type": "user.message", "data": {"content": "Hi"}}], {"type": "abort", "data": {"type": "x"}}),
+        ([GEMINI, {"id": "1", "type": "user", "content": "Hi"}], {"id": "2", "type": "gemini", "content": "Done."}),
+        ([{"type": "thought", "data": "Hm."}], {"type": "text", "data": "Done."}),
+    ],
+    ids=["claude-code", "codex", "gptme", "pi", "copilot", "gemini", "grok-build"],
+)
+def test_damage_after_the_first_turn_is_counted(tmp_path, opening, later):
+    whole = jsonl(later)
+    cut_off, zeroed = whole[:-9] + whole, b"\0" * 99 + b"\n"
+    transcript = read(tmp_path, [*opening, whole, cut_off, whole[:-1] + whole, zeroed, whole])
+    assert sorted(transcript.damage) == [len(opening) + 2, len(opening) + 4]
+    assert transcript.facts.lane == read(tmp_path, opening).facts.lane
 
 
 @pytest.mark.parametrize("odd", [None, 7, "x", [], [[]], {"type": []}, [{"type": {}, "text": 1}]], ids=repr)

@@ -230,6 +230,14 @@ def test_a_finding_returns_when_what_resolved_it_is_overwritten(site):
     assert [each["kind"] for each in findings(site.run())] == ["missing_transcript"]
 
 
+def test_a_record_that_a_rewrite_drops_is_no_longer_counted(site):
+    kept = site.record(None, site.claude("Hello"), session_id="0badc0de")
+    site.record(None, site.claude("Hello"), session_id="0badc0de", start_time=None)
+    assert nonzero(site.run()["bindings"]) == {"unproven": 2}
+    site.records.write_bytes(jsonl(kept))
+    assert nonzero(site.run()["bindings"]) == {"unproven": 1}
+
+
 def test_a_long_chain_of_parents_is_examined_whole(site, scopes):
     parent = None
     for index in range(2 * scope.MAX_STEPS):

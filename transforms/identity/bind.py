@@ -10,7 +10,6 @@ from ..ingest.signatures import reading_of
 from ..result import Window
 from ..store.database import PROGRAM, Database
 from ..store.manifest import Manifest, digest_of_values
-from .lifecycle import config_digest
 from .scope import Scope
 
 _NOTHING = "^$"
@@ -65,6 +64,13 @@ class Binder:
             database.execute("CREATE OR REPLACE VIEW new_writers AS FROM stored_writers LIMIT 0")
         kept = "FROM stored_writers WHERE NOT is_reached(key)"
         database.execute(f"CREATE OR REPLACE VIEW all_writers AS {kept} UNION ALL BY NAME FROM new_writers")
+
+
+def config_digest(settings: Settings) -> str:
+    """Of the settings that can resolve a finding."""
+    return digest_of_values(
+        settings.sources, settings.identity, settings.remap, settings.sweep_mapping, settings.timezone
+    )
 
 
 def _pattern(sources: list[str]) -> str:

@@ -11,6 +11,9 @@ from xxhash import xxh3_64_hexdigest
 from ...config.settings import Settings
 from ..result import KINDS, Finding
 from ..store.database import Database, Row, stage
+from ..store.schemas import table_of
+from ..store.store import Store
+from .bind import config_digest
 
 # A query is not even planned when the table that it starts from is empty.
 _RAISED_FROM = {
@@ -18,20 +21,29 @@ _RAISED_FROM = {
     "source_unavailable": "unavailable",
 }  # fmt: skip
 _SHARED_KINDS = ("shared_source", "journal_collision")
+_DECODER = msgspec.json.Decoder(Finding)
 
 
 def finding_id(kind: str, subject: str) -> str:
     return xxh3_64_hexdigest(f"{kind} {subject}".encode())[:12]
 
 
-def config_digest(settings: Settings) -> str:
-    """Of the settings that can resolve a finding."""
-    relevant = [settings.sources, settings.identity, settings.remap, settings.sweep_mapping, settings.timezone]
-    return xxh3_64_hexdigest(msgspec.json.encode(relevant))
+def stored_findings(store: Store) -> list[Finding]:
+    """A harness that deletes old transcripts leaves a finding for each, so there can be very many."""
+    findings = []
+    for rows in store.scan("findings").collect().iter_slices():
+        findings += _DECODER.decode_lines(rows.write_ndjson())
+    return findings
 
 
-def stored_findings(database: Database) -> list[Finding]:
-    return sorted((Finding(**row) for row in _streamed(database, "FROM stored_findings")), key=_rank)
+def store_changes(store: Store, stored: list[Finding], findings: list[Finding]) -> bool:
+    """`advance` returns an unchanged finding as the very object that it was given."""
+    earlier = {finding.id: finding for finding in stored}
+    changed = [finding for finding in findings if earlier.get(finding.id) is not finding]
+    replaced = [finding.id for finding in changed if finding.id in earlier]
+    store.delete("findings", pl.DataFrame({"id": replaced}))
+    store.add("findings", table_of("findings", changed))
+    return bool(changed)
 
 
 def advance(database: Database, settings: Settings, stored: list[Finding], at: datetime) -> list[Finding]:
@@ -66,16 +78,11 @@ def advance(database: Database, settings: Settings, stored: list[Finding], at: d
     return sorted(findings.values(), key=_rank)
 
 
-def _streamed(database: Database, sql: str) -> Iterator[Row]:
-    """A harness that deletes old transcripts leaves a finding for each, so there can be very many."""
-    return pl.DataFrame(database.arrow(sql)).iter_rows(named=True)
-
-
 def _raised_rows(database: Database) -> Iterator[Row]:
     """Each kind has its own query, which leaves out the columns that say nothing of that kind."""
     for kind in KINDS:
         if database.has_rows(_RAISED_FROM.get(kind, "troubled")):
-            for row in _streamed(database, stage(f"identity/raised/{kind}")):
+            for row in pl.DataFrame(database.arrow(stage(f"identity/raised/{kind}"))).iter_rows(named=True):
                 yield defaultdict(lambda: None, row, kind=kind)
 
 

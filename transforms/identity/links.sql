@@ -10,6 +10,11 @@ FROM (
     UNION ALL
     -- Which version stands depends on their files' times, which change with every line that is added.
     SELECT key_of(session), key_of(session), false FROM old_versions
+    UNION ALL
+    -- Ingest takes these for versions of one record, so either may vanish when their file is rewritten.
+    SELECT key_of(session_id), key_of(session_id), false FROM chosen_records
+    WHERE NOT is_uuid(session_id)
+    GROUP BY session_id, recorded_at, is_ref HAVING count(*) > 1
 )
 WHERE key IS NOT NULL AND (key <> hub OR NOT is_settled)
 GROUP BY hub, key;

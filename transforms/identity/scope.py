@@ -29,7 +29,8 @@ class Scope:
         self.is_whole = cached_at is None or not self._reach_from_changes(cached_at, names)
         if self.is_whole:
             self._define("is_reached(key)", "true")
-        self.is_cache_behind = cached_at is None or self._count("FROM reached WHERE is_new") > MAX_NEW_KEYS
+        surplus = f"(FROM reached WHERE is_new OFFSET {MAX_NEW_KEYS})"
+        self.is_cache_behind = cached_at is None or database.has_rows(surplus)
         for name, query in _CHOSEN.items():
             self.choose(name, query)
 
@@ -55,6 +56,3 @@ class Scope:
 
     def _define(self, macro: str, condition: str) -> None:
         self._database.execute(f"CREATE OR REPLACE MACRO {macro} AS {condition}")
-
-    def _count(self, query: str) -> int:
-        return self._database.column(f"SELECT count(*) {query}")[0]

@@ -1,6 +1,6 @@
 """Turns decoded values into typed columns. An odd value becomes null and costs nothing else."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import tzinfo
 from typing import Any
@@ -14,6 +14,7 @@ from ..store.frames import cast, series_of
 from ..store.schemas import TEXT, TIME
 
 ACCEPTED, OTHER, UNREADABLE = "accepted", "other", "unreadable"
+_MANY_ROWS = 10_000
 
 
 def columns_of(rows: Sequence[Any], names: Sequence[str]) -> dict[str, Sequence[Any]]:
@@ -46,6 +47,15 @@ def identifier(name: str) -> pl.Expr:
 def word(name: str) -> pl.Expr:
     """Enum words and UUIDs ignore case and outer spaces."""
     return identifier(name).str.to_lowercase()
+
+
+def tidied(raw: pl.DataFrame, name: str, rule: Callable[[str], pl.Expr]) -> pl.Expr:
+    """For a column with few different values: in a large batch, checking those is quicker than rewriting them all."""
+    if raw.height > _MANY_ROWS:
+        values = raw[name].unique().to_frame()
+        if values.select(rule(name).alias(name)).equals(values):
+            return pl.col(name)
+    return rule(name).alias(name)
 
 
 def path(name: str) -> pl.Expr:

@@ -4,8 +4,9 @@ import os
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from functools import cache
-from typing import NamedTuple
+from operator import attrgetter
 
+import msgspec
 import pyarrow as pa
 
 from ...config.settings import Settings
@@ -15,13 +16,14 @@ from ..store.schemas import table_of
 from .harnesses.base import Facts, Write
 from .listing import TRANSCRIPT, describe
 from .logs import LogIngest
+from .read_ahead import read_ahead
 from .reader import FileState, Reader
 from .transcripts import Transcript, new_facts
 
 _WRITES_BATCH = 16_384
 
 
-class Task(NamedTuple):
+class Task(msgspec.Struct, gc=False):
     path: str  # as the store names it
     source: str  # what to open
     file_id: int  # used if this turns out to be a new version
@@ -57,7 +59,7 @@ def run_job(job: Job) -> Outcome:
     logs = None if job.kind == TRANSCRIPT else LogIngest(job.kind, job.settings, job.generation)
     transcripts = _TranscriptIngest(job)
     states, problems = [], []
-    for task in job.tasks:
+    for task in read_ahead(job.tasks, attrgetter("source")):
         state = FileState(task.file_id, job.kind, task.path, job.reading, job.generation, task.signature)
         try:
             reader = Reader(task.source, state)
@@ -88,7 +90,7 @@ class _TranscriptIngest:
         previous, known = task.previous, task.facts
         can_resume = previous and known and known.is_head_settled and reader.has_grown_from(previous)
         is_resumed = previous and can_resume and reader.resume(previous, check_every_byte=False)
-        facts = known if known and is_resumed else new_facts(task.source, self._real_folder)
+        facts = known if known and is_resumed else new_facts(reader, self._real_folder)
         transcript = Transcript(task.source, self.zone, facts).read(reader)
         if known and known.harness == facts.harness == "gptme" and known.sentinel and not facts.first_user_line:
             # gptme's summary compaction removes every user turn, and the run is still the one that wore the marker.

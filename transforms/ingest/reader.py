@@ -8,7 +8,6 @@ import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator
-from typing import NamedTuple
 
 import msgspec
 import stringzilla
@@ -28,6 +27,7 @@ MAX_UNPACKED_BYTES = 4 << 30
 EDGE_BYTES = 8 << 10
 # A file changed this recently could change again without its times moving, so it is checked again next run.
 _CLOCK_TICK_NS = 20_000_000
+_OPEN = os.O_RDONLY | os.O_NONBLOCK  # a pipe must not hang the run
 _MULTILINE_ARRAY = re.compile(rb"\s*\[[ \t\r]*(\n\s*\{|\{[^\n]*[,{][ \t\r]*\n)")
 
 
@@ -53,7 +53,7 @@ class FileState(msgspec.Struct, gc=False):
     last_digest: int = 0
 
 
-class Block(NamedTuple):
+class Block(msgspec.Struct, gc=False):
     first_line: int
     content: bytes
     damage: str | None = None
@@ -63,10 +63,13 @@ class Reader:
     """Advances `state` as it goes. Afterwards `tail` is an unfinished last line, and `fault` why it stopped early."""
 
     def __init__(self, path: str, state: FileState) -> None:
-        self.state = state
+        self.path, self.state = path, state
         self.tail = self._head = self._foot = b""
         self.fault: str | None = None
-        self._descriptor = os.open(path, os.O_RDONLY | os.O_NONBLOCK)
+        try:
+            self._descriptor, self.may_be_link = os.open(path, _OPEN | os.O_NOFOLLOW), False
+        except OSError:
+            self._descriptor, self.may_be_link = os.open(path, _OPEN), True
         try:
             status = os.fstat(self._descriptor)
             if not stat.S_ISREG(status.st_mode):

@@ -7,7 +7,6 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from itertools import groupby, repeat
 from operator import attrgetter, itemgetter
-from typing import NamedTuple
 
 import msgspec
 from xxhash import xxh3_64_intdigest as digest_of
@@ -19,7 +18,7 @@ marks_of = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 Marks = tuple[int, int, int, int]
 
 
-class Listed(NamedTuple):
+class Listed(msgspec.Struct, gc=False):
     kind: str
     path: str
     signature: int

@@ -13,6 +13,11 @@ from ..store.frames import series_of
 from . import fields
 from .fields import identifier, word
 
+_REPETITIVE = {
+    "event": word, "run_id": word, "backend": word, "mode": word, "start_source": word, "verdict": word,
+    "producer": identifier, "start_owner": identifier, "repo": fields.path,
+}  # fmt: skip
+
 
 def to_columns(rows: Sequence[Sweep]) -> pa.RecordBatch:
     columns = fields.columns_of(rows, Sweep.__struct_fields__)
@@ -32,10 +37,9 @@ def normalise(raw: pl.DataFrame, zone: tzinfo | None) -> pl.DataFrame:
         fields.times(raw["session_start"], zone),
         fields.time_fault("ts", raw["ts"], ts, zone),
         series_of(dated, "paths"),
-        *(word(name).alias(name) for name in ("event", "run_id", "backend", "mode", "start_source", "verdict")),
-        *(identifier(name).alias(name) for name in ("sweep_id", "producer", "start_owner")),
-        label=identifier("session_id"),
-        repo=fields.path("repo"),
+        *(fields.tidied(raw, name, rule) for name, rule in _REPETITIVE.items()),
+        sweep_id=identifier("sweep_id"),
+        label=fields.tidied(raw, "session_id", identifier),
     )
     other = pl.when(pl.col("event") != SWEEP).then("event")
     return fields.dispose(frame, other, pl.coalesce("time_fault", fields.lacks_id("label")))

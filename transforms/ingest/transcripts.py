@@ -81,7 +81,7 @@ class Transcript:
             return [_OBJECT.decode(line)]
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             records = []
-            for piece in salvage(line):
+            for piece in salvage(line.strip()):
                 try:
                     records += [_OBJECT.decode(piece.clean)] if piece.clean else []
                 except (msgspec.DecodeError, RecursionError):
@@ -99,18 +99,15 @@ class Transcript:
         content, start, number = block.content, 0, block.first_line
         while start < len(content):
             end = content.find(b"\n", start) + 1 or len(content)
-            line = content[start:end].strip()
-            for record in self._records(number, line) if line else ():
+            line = content[start:end]
+            for record in () if line.isspace() else self._records(number, line):
                 if not self._adapter:
-                    self._adapter, self._first_record = (
-                        harnesses.by_content(record, self.facts, self.path, self.zone),
-                        line,
-                    )
+                    self._adapter = harnesses.by_content(record, self.facts, self.path, self.zone)
+                    self._first_record = line.strip()
                 if self._adapter and self._adapter.read_head(record, number):
                     self.facts.is_head_settled = True
-                    self._is_prompt_after_damage = (
-                        number == self.facts.first_user_line and number in self.damage and bool(salvage(line)[0].cause)
-                    )
+                    if number == self.facts.first_user_line and number in self.damage:
+                        self._is_prompt_after_damage = bool(salvage(line.strip())[0].cause)
                     return
             if not self._adapter:
                 self._lines_left -= 1
@@ -120,18 +117,20 @@ class Transcript:
 
     def _read_body(self, block: Block, adapter: Adapter) -> None:
         content, facts = block.content, self.facts
-        quotes = {}
         for position in _occurrences(content, _TOKEN):
-            if len(facts.quoted) + len(quotes) >= MAX_QUOTED:
+            if len(facts.quoted) >= MAX_QUOTED:
                 break
-            if found := _SENTINEL.match(content, position + len(_TOKEN)):
-                quotes.setdefault(found[1].decode().lower(), position)
-        for sentinel, position in quotes.items():
-            if sentinel not in facts.quoted:
+            found = _SENTINEL.match(content, position + len(_TOKEN))
+            if found and (sentinel := found[1].decode().lower()) not in facts.quoted:
                 facts.quoted.append(sentinel)
                 facts.quoted_lines.append(block.first_line + stringzilla.count(content, b"\n", 0, position))
 
-        spans = {span for needle in adapter.needles for span in _lines_holding(content, needle)}
+        spans: set[tuple[int, int]] = set()
+        for needle in (*adapter.needles, b"\0"):
+            if (position := stringzilla.find(content, needle)) >= 0:
+                spans.update(_lines_holding(content, needle, position))
+        if _has_glued_line(content, adapter.opening):
+            spans.update(_glued_lines(content, adapter.opening))
         counted, number = 0, block.first_line
         for start, end in sorted(spans):
             number, counted = number + stringzilla.count(content, b"\n", counted, start), start
@@ -180,9 +179,9 @@ class Transcript:
         return "headless" if adapter.is_headless else "handoff" if adapter.is_handoff else None
 
 
-def new_facts(path: str, real_folder: Callable[[str], str] = os.path.realpath) -> Facts:
+def new_facts(reader: Reader, real_folder: Callable[[str], str] = os.path.realpath) -> Facts:
     """Where the file really is, whatever links lead to it."""
-    folder, _, name = (os.path.realpath(path) if os.path.islink(path) else path).rpartition("/")
+    folder, _, name = (os.path.realpath(reader.path) if reader.may_be_link else reader.path).rpartition("/")
     folder = real_folder(folder or "/")
     is_plain = name.endswith(".jsonl") and name not in FOLDER_LOGS  # the pattern is slow
     stem = name[:-6] if is_plain else os.path.basename(_STEM_ENDING.sub("", f"{folder}/{name}"))
@@ -196,9 +195,20 @@ def _occurrences(content: bytes, needle: bytes) -> Iterator[int]:
         position = stringzilla.find(content, needle, position + 1)
 
 
-def _lines_holding(content: bytes, needle: bytes) -> Iterator[tuple[int, int]]:
-    position = stringzilla.find(content, needle)
+def _lines_holding(content: bytes, needle: bytes, position: int) -> Iterator[tuple[int, int]]:
+    """`position` is that of the first needle."""
     while position >= 0:
         end = content.find(b"\n", position) + 1 or len(content)
         yield content.rfind(b"\n", 0, position) + 1, end
         position = stringzilla.find(content, needle, end)
+
+
+def _has_glued_line(content: bytes, opening: bytes) -> bool:
+    later = stringzilla.count(content, opening, 1)
+    return later > 0 and later > stringzilla.count(content, b"\n" + opening)
+
+
+def _glued_lines(content: bytes, opening: bytes) -> Iterator[tuple[int, int]]:
+    for start, end in _lines_holding(content, opening, stringzilla.find(content, opening)):
+        if content.find(opening, start + 1, end) >= 0:
+            yield start, end

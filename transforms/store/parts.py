@@ -23,8 +23,12 @@ _REPETITIVE = {
     "state", "proof",
 }  # fmt: skip
 _PER_SESSION = {"file_id", "label", "run_id", "start_owner", "session_start"}
-# The other tables are small, and are read whole every hour.
-_BULKY = ("sweeps", "writes", "rejects")
+# Ids and hashes do not compress, and the other tables are small and read every hour.
+_COMPRESSED = {
+    "sweeps": ("line", "ts", "paths.list.element.path", "paths.list.element.mtime"),
+    "writes": ("file_id", "line", "path", "ts"),
+    "rejects": ("file_id", "line"),
+}
 _PRUNED_BY = ["file_id", "generation", "day", "ts", "kind", "is_settled", "consults_label", "is_ref"]
 
 
@@ -65,6 +69,7 @@ class PartWriter:
         self._file = open(self.root / self._name, "xb", opener=private)  # noqa: SIM115
         by_column: dict[str, Any] = {
             "use_dictionary": sorted(_REPETITIVE | _PER_SESSION if self.table == "sweeps" else _REPETITIVE),
+            "compression": dict.fromkeys(_COMPRESSED.get(self.table, ()), "snappy") or "none",
             "write_statistics": _PRUNED_BY,
         }
         self._writer = pq.ParquetWriter(
@@ -72,7 +77,6 @@ class PartWriter:
             self.schema,
             **by_column,
             store_schema=False,
-            compression="snappy" if self.table in _BULKY else "none",
             write_page_checksum=True,  # lets a repair tell which row groups of a damaged file are sound
         )
         return self._writer

@@ -19,10 +19,11 @@ ADAPTERS: dict[str, type[Adapter]] = {
 def by_content(record: Record, facts: Facts, path: str, zone: tzinfo | None) -> Adapter | None:
     kind = record.get("type")
     if kind is None or isinstance(kind, str):
-        facts.harness = next((name for name, adapter in ADAPTERS.items() if adapter.recognises(record, kind)), None)
-    if facts.harness:
-        facts.are_writes_readable = ADAPTERS[facts.harness].reads_writes
-    return by_name(facts, path, zone)
+        for adapter in ADAPTERS.values():
+            if adapter.recognises(record, kind):
+                facts.harness, facts.are_writes_readable = adapter.name, adapter.reads_writes
+                return adapter(facts, path, zone)
+    return None
 
 
 def by_name(facts: Facts, path: str, zone: tzinfo | None) -> Adapter | None:

@@ -57,8 +57,10 @@ class Write(msgspec.Struct, gc=False):
 
 class Adapter:
     name: ClassVar[str]
-    # `read_body` sees only the lines that hold one of these.
+    # `read_body` is given the lines that hold one of these.
     needles: ClassVar[tuple[bytes, ...]] = ()
+    # How most records begin. A line that holds this further on may be a cut-off record, and is decoded to see.
+    opening: ClassVar[bytes] = b'{"type"'
     reads_writes: ClassVar[bool] = True
 
     prompt: str | None = None

@@ -19,6 +19,7 @@ _WRAPPERS = re.compile(r"(?:\s*<(ide_opened_file|ide_selection|system-reminder)>
 class ClaudeCode(Adapter):
     name = "claude-code"
     needles = (b'_path"', b'"is_error"')
+    opening = b'{"parentUuid"'
 
     _command: tuple[str, int] | None = None
     _follows_caveat = _has_sidechain = _has_main_chain = False

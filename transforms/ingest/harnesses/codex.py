@@ -9,6 +9,7 @@ _ENVELOPES = {"session_meta", "response_item", "event_msg", "turn_context"}
 _EXEC_EVENTS = {"thread.started", "turn.started", "item.started", "item.completed"}
 # Codex keeps adding user-role items of its own. Each is a tagged block, or its instructions file.
 _INJECTED = re.compile(r"\s*(# AGENTS\.md instructions|<[a-z]+(_[a-z]+)+[ >]|<skill>|Warning: )")
+_HEADLESS = re.compile("exec|sdk")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
 _PATCH_FAILED = re.compile(
     r'apply_patch verification failed|patch rejected|aborted|Exit code: [1-9]|\{.*"exit_code":[1-9]'
@@ -18,6 +19,7 @@ _PATCH_FAILED = re.compile(
 class Codex(Adapter):
     name = "codex"
     needles = (b'_patch"', b'"changes"', b'"custom_tool_call_output"')
+    opening = b'{"timestamp"'
 
     _header_seen = False
     # User-role items so far that no event has confirmed, as text and line.
@@ -66,7 +68,7 @@ class Codex(Adapter):
         parent = parent or header.get("forked_from_id")
         if parent or subagent is not None or header.get("thread_source") == "subagent":
             self.declare_child(parent)
-        self.is_headless = source in ("exec", "mcp") or bool(re.search("exec|sdk", str(header.get("originator"))))
+        self.is_headless = source in ("exec", "mcp") or bool(_HEADLESS.search(str(header.get("originator"))))
 
     def _read_user_item(self, parts: list[str], line: int) -> None:
         for part in parts:
@@ -77,7 +79,7 @@ class Codex(Adapter):
 
     def _take_event(self, text: str, line: int) -> bool:
         """The event is the authority on what was typed. The item before it, which it repeats, gives the line."""
-        same = (item_line for item, item_line in reversed(self._items) if text.strip() in item)
+        same = (item_line for item, item_line in reversed(self._items) if text == item or text.strip() in item)
         return self.take_prompt(text, next(same, line))
 
     def finish_head(self) -> None:

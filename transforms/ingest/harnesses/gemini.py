@@ -11,6 +11,7 @@ _NOT_TYPED = ("<session_context>", "<hook_context>", "<state_snapshot>", "/", "?
 class Gemini(Adapter):
     name = "gemini"
     needles = (b'"toolCalls"',)
+    opening = b'{"id"'
 
     @staticmethod
     def recognises(record: Record, kind: str | None) -> bool:

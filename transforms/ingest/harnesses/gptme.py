@@ -19,6 +19,7 @@ _FAILED = re.compile(
 class Gptme(Adapter):
     name = "gptme"
     needles = (b"```", b" aborted", b"Error ", b"Declined by", b"Cannot ", b"Patch failed")
+    opening = b'{"role"'
 
     @staticmethod
     def recognises(record: Record, kind: str | None) -> bool:

@@ -12,6 +12,7 @@ _EVENTS = ("agent_start", "turn_start", "message_start", "message_end")
 class Pi(Adapter):
     name = "pi"
     needles = (b'"write"', b'"edit"')
+    opening = b'{"type":"message"'
 
     @staticmethod
     def recognises(record: Record, kind: str | None) -> bool:
