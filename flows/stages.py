@@ -46,7 +46,7 @@ class Stages:
             from .cluster import fan_out_on_dask
 
             self.fan_out = partial(fan_out_on_dask, address, read_on_dask)
-        self.background = ThreadPoolExecutor(1)
+        self.pages, self.background = Pages(settings), ThreadPoolExecutor(1)
         self._connecting = self.background.submit(Database.connect, settings)
 
     @property
@@ -85,6 +85,7 @@ class Stages:
         window = Window(self.attempt.since, self.attempt.until or now)
         self.audit = Audit(self.database, self.settings, self.store, window, now)
         self.audit.start_identity(self.background)
+        self.background.submit(self.pages.compile)
         self.audit.measure_cohorts()
 
     def export_evidence(self) -> None:
@@ -121,7 +122,6 @@ class Stages:
             changes,
         )
         content = msgspec.json.encode(report)
-        self.pages = Pages(self.settings)
         write_atomically(draft / shelf.JSON, content)
         write_atomically(draft / shelf.PAGE, self.pages.report(report, evidence, [*history.recent(layout), run]))
         exported.result()

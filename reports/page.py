@@ -55,6 +55,11 @@ class Pages:
             "command": partial(phrases.command, settings.config_file),
         }
 
+    def compile(self) -> None:
+        """Does beforehand what the first page would."""
+        for name in self._jinja.list_templates():
+            self._jinja.get_template(name)
+
     def report(self, report: Report, evidence: Evidence, history: list[Run]) -> bytes:
         return self._render(
             "report.html.j2",

@@ -93,13 +93,13 @@ def export_lists(report: Report, folder: Path) -> None:
     _write_csv(_of_cohorts(report, "collisions", list(Collision.__struct_fields__))[1], folder / "collisions.csv")
 
 
-def _of_cohorts(report: Report, field: str, names: list[str]) -> tuple[list[Any], pl.DataFrame]:
+def _of_cohorts(report: Report, field: str, names: Sequence[str]) -> tuple[list[Any], pl.DataFrame]:
     items = [item for cohort in report.cohorts for item in getattr(cohort, field)]
     cohorts = pl.Series("cohort", [cohort.name for cohort in report.cohorts for _ in getattr(cohort, field)])
     return items, _frame_of(items, names).insert_column(0, cohorts)
 
 
-def _frame_of(items: Sequence[object], names: list[str]) -> pl.DataFrame:
+def _frame_of(items: Sequence[object], names: Sequence[str]) -> pl.DataFrame:
     columns = {name: list(map(attrgetter(name), items)) for name in names}
     lists = {name: list(map("; ".join, cells)) for name, cells in columns.items() if cells and type(cells[0]) is list}
     return pl.DataFrame(columns | lists)

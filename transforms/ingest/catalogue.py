@@ -18,6 +18,7 @@ from .signatures import Files, Listed
 
 # A kind with more new files gets a Parquet file of its own, which a query about another kind can skip.
 _MANY_FILES = 4096
+_EDGES = ["file_id", "path", "offset", "edges"]
 
 
 class Catalogue:
@@ -63,9 +64,11 @@ class Catalogue:
 
     def recall(self, paths: Collection[str]) -> None:
         """Loads any transcripts that these paths held before they were deleted."""
-        unheld = [path for path in paths if (TRANSCRIPT, path) not in self._by_path]
-        if unheld and not self._index["is_present"].all():
-            self._hold(~pl.col("is_present") & (pl.col("kind") == TRANSCRIPT) & among("path", pl.Series(unheld)))
+        if paths and not self._index["is_present"].all():
+            is_named = among("path_hash", pl.Series(list(paths)).hash())
+            gone = self._index.filter(is_named, ~pl.col("is_present"), kind=TRANSCRIPT)
+            if gone.height:
+                self._hold(among("file_id", gone["file_id"]))
 
     def state(self, kind: str, path: str) -> FileState | None:
         state = self._by_path.get((kind, path))
@@ -132,7 +135,8 @@ class Catalogue:
         """The id and path of each transcript that agrees at both ends with another, and has no digest yet."""
         if not (outcomes := self._read.get(TRANSCRIPT)):
             return []
-        read = pl.DataFrame(pa.concat_tables([outcome.files for outcome in outcomes])).filter(pl.col("offset") > 0)
+        read = pl.DataFrame(pa.concat_tables([outcome.files for outcome in outcomes]).select(_EDGES))
+        read = read.filter(pl.col("offset") > 0)
         earlier = self._index.filter(among("edges", read["edges"]), kind=TRANSCRIPT)
         earlier = earlier.filter(~among("file_id", pl.Series(list(self._replaced), dtype=pl.Int64)))
         alike = read.filter(pl.col("edges").is_duplicated() | among("edges", earlier["edges"]))
@@ -157,10 +161,10 @@ class Catalogue:
             state.generation = store.generation
         facts = [table_of("transcripts", list(self.facts(list(digested)).values()))]
         facts += [outcome.transcripts for outcome in self._read.get(TRANSCRIPT, [])]
-        transcripts = pl.DataFrame(pa.concat_tables(facts))
+        transcripts = pa.concat_tables(facts)
         if contents:
             content = pl.col("file_id").replace_strict(contents, default=None, return_dtype=pl.String)
-            transcripts = transcripts.with_columns(content=content)
+            transcripts = pl.DataFrame(transcripts).with_columns(content=content)
         stale = [file_id for file_id in self._replaced | digested if self._held[file_id].kind == TRANSCRIPT]
         store.delete("transcripts", pl.DataFrame({"file_id": stale}))
         store.add("transcripts", transcripts)

@@ -8,6 +8,7 @@ from itertools import chain
 import polars as pl
 import pyarrow as pa
 
+from ...config.disk import sync
 from ...config.settings import Settings
 from ...config.text import storable
 from ..store.database import Database
@@ -84,21 +85,22 @@ class Ingest:
                 self.devices[path] = known[path]
 
     def _plan(self, changed: list[Listed]) -> list[Job]:
-        files = {(file.kind, storable(file.path)): file for file in changed}  # sources may overlap
-        self.sources |= {path: file.path for (_, path), file in files.items() if path != file.path}
-        self.catalogue.recall([path for kind, path in files if kind == TRANSCRIPT])
-        states = [self.catalogue.state(*key) for key in files]
-        facts = self.catalogue.facts([state.file_id for state in states if state and state.kind == TRANSCRIPT])
+        files = {(file.kind, file.path): file for file in changed}.values()  # sources may overlap
+        catalogue, paths = self.catalogue, [storable(file.path) for file in files]
+        catalogue.recall([path for path, file in zip(paths, files, strict=True) if file.kind == TRANSCRIPT])
+        states = [catalogue.state(file.kind, path) for path, file in zip(paths, files, strict=True)]
+        facts = catalogue.facts([state.file_id for state in states if state and state.kind == TRANSCRIPT])
         jobs: list[Job] = []
-        new_ids = self.catalogue.allot_ids(len(files))
-        for new_id, ((kind, path), file), state in zip(new_ids, files.items(), states, strict=True):
-            if not jobs or jobs[-1].cost >= JOB_COST or jobs[-1].kind != kind:
-                jobs.append(Job(kind, self.settings, reading_of(kind, self.settings), self.store.generation))
-            unread = file.size - state.offset if state and file.size > state.offset else file.size
-            weight = (1 if kind == TRANSCRIPT else _LOG_BYTE_COST) * (10 if path.endswith((".gz", ".zst")) else 1)
+        job = None
+        for new_id, path, file, state in zip(catalogue.allot_ids(len(paths)), paths, files, states, strict=True):
+            if not job or job.cost >= JOB_COST or job.kind != file.kind:
+                job = Job(file.kind, self.settings, reading_of(file.kind, self.settings), self.store.generation)
+                jobs.append(job)
+            if path != file.path:
+                self.sources[path] = file.path
             known = state and facts.get(state.file_id)
-            jobs[-1].tasks.append(Task(path, self.sources.get(path) or path, new_id, file.signature, state, known))
-            jobs[-1].cost += _FILE_COST + unread * weight
+            job.tasks.append(Task(path, self.sources.get(path) or path, new_id, file.signature, state, known))
+            job.cost += _cost(file, state)
         return jobs
 
     def _start(self, jobs: list[Job]) -> Iterable[Outcome]:
@@ -112,6 +114,8 @@ class Ingest:
         outcomes, total = defaultdict(list), self._cost_left
         for outcome in under_way:
             outcomes[outcome.kind].append(outcome)
+            for part in chain(*outcome.parts.values()):  # now, while the workers are busy, and not in the commit
+                sync(self.store.root / part.file)
             self._cost_left -= outcome.cost
             self.progress(total - self._cost_left, total)
         return outcomes
@@ -183,3 +187,9 @@ class Ingest:
             with suppress(OSError), Reader(self.sources.get(path) or path, state) as reader:
                 digests[file_id] = reader.content_digest()
         self.catalogue.note_contents(digests)
+
+
+def _cost(file: Listed, state: FileState | None) -> int:
+    unread = file.size - state.offset if state and file.size > state.offset else file.size
+    weight = (1 if file.kind == TRANSCRIPT else _LOG_BYTE_COST) * (10 if file.path.endswith((".gz", ".zst")) else 1)
+    return _FILE_COST + unread * weight

@@ -1,5 +1,6 @@
 """Reads sweeps, ledger and records files. Every line ends up as a row of its table or of `rejects`."""
 
+import io
 import zlib
 from array import array
 from typing import Any
@@ -100,9 +101,7 @@ class LogIngest:
             return
         if block.content.isspace():
             return
-        lines = block.content.split(b"\n")
-        if not lines[-1]:
-            lines.pop()
+        lines = io.BytesIO(block.content).readlines()
         try:
             rows = list(map(self._decode, lines))
         except _NOT_A_ROW:

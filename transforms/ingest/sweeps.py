@@ -50,10 +50,12 @@ def _paths(lists: Sequence[Any]) -> pa.Array:
         columns = fields.columns_of(list(chain.from_iterable(lists)), SweepPath.__struct_fields__)
     except TypeError:
         return _paths([_tidied(value) for value in lists])
+    mtimes = fields.texts(columns["mtime"])
+    undated = [mtime is None for mtime in columns["mtime"]] if mtimes.null_count else [False] * len(mtimes)
     entries = {
         "path": fields.texts(columns["path"]),
-        "mtime": fields.texts(columns["mtime"]),
-        "is_undated": pa.array([mtime is None for mtime in columns["mtime"]], pa.bool_()),
+        "mtime": mtimes,
+        "is_undated": fields.flags(undated),
         "is_adopted": fields.flags(columns["adopted"]),
         "is_deleted": fields.flags(columns["deleted"]),
     }

@@ -204,8 +204,10 @@ def _lines_holding(content: bytes, needle: bytes, position: int) -> Iterator[tup
 
 
 def _has_glued_line(content: bytes, opening: bytes) -> bool:
-    later = stringzilla.count(content, opening, 1)
-    return later > 0 and later > stringzilla.count(content, b"\n" + opening)
+    if (last := stringzilla.rfind(content, opening)) <= 0:
+        return False
+    end = last + len(opening)
+    return stringzilla.count(content, opening, 1, end) > stringzilla.count(content, b"\n" + opening, 0, end)
 
 
 def _glued_lines(content: bytes, opening: bytes) -> Iterator[tuple[int, int]]:

@@ -7,6 +7,7 @@ import signal
 import threading
 from collections.abc import Iterable
 from concurrent.futures import Future, ProcessPoolExecutor, as_completed
+from importlib import import_module
 from multiprocessing.connection import wait
 from typing import TYPE_CHECKING, Literal
 
@@ -33,6 +34,8 @@ class Workers:
             count = settings.ingest.workers or min(DEFAULT_WORKERS, os.cpu_count() or 1)
             self._pool = ProcessPoolExecutor(count, multiprocessing.get_context(start_method), _start_worker)
             self._listings = [self._pool.submit(list_sources, settings, kinds) for kinds in (LOG_KINDS, (TRANSCRIPT,))]
+            for _ in range(0 if settings.layout.store.exists() else count):  # a first run has much for them to read
+                self._pool.submit(_load_libraries)
             self._closing = threading.Thread(target=self._pool.shutdown)
 
     def __enter__(self) -> "Workers":
@@ -59,6 +62,10 @@ class Workers:
         if not self._pool:
             return map(_run, jobs)
         return (future.result() for future in as_completed([self._pool.submit(_run, job) for job in jobs]))
+
+
+def _load_libraries() -> None:
+    import_module(".jobs", __package__)
 
 
 def _run(job: "Job") -> "Outcome":
