@@ -1,6 +1,6 @@
 """The stages of a run, from ingest to publication."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,6 +19,7 @@ from ..transforms.audit import Audit
 from ..transforms.changes import Outline, changes_since
 from ..transforms.evidence import Exports, export_lists
 from ..transforms.ingest.ingest import Ingest
+from ..transforms.ingest.listing import Listing
 from ..transforms.ingest.workers import Workers
 from ..transforms.result import Report, Window
 from ..transforms.store.database import Database
@@ -77,15 +78,18 @@ class Stages:
         verify(store.root, store.manifest)
         store.collect_garbage()
         with progress_bar() as progress:
-            Ingest(store, lambda: self.database, self.settings, self.fan_out, progress).run(self.workers.listings())
+            Ingest(store, lambda: self.database, self.settings, self.fan_out, progress).run(self._listings())
         self.workers.release()
+
+    def _listings(self) -> Iterator[Listing]:
+        yield from self.workers.listings()
+        self.background.submit(self.pages.compile)  # from here on this process mostly waits
 
     def measure_cohorts(self) -> None:
         now = times.now()
         window = Window(self.attempt.since, self.attempt.until or now)
         self.audit = Audit(self.database, self.settings, self.store, window, now)
         self.audit.start_identity(self.background)
-        self.background.submit(self.pages.compile)
         self.audit.measure_cohorts()
 
     def export_evidence(self) -> None:

@@ -45,6 +45,7 @@ class Audit:
 
     def start_identity(self, background: Executor) -> None:
         """It runs beside the cohorts, and can choose its evidence while what both of them read is made ready."""
+        self._background = background
         chosen = background.submit(self._binder.choose, self.window)
         self.mode: Mode = "backfill" if self.window.since else "historical" if self._leaves_out_the_past() else "run"
         self.database.define(is_current=self.mode == "run")
@@ -68,6 +69,7 @@ class Audit:
         if self.manifest.rows_in("writes"):  # whose they are comes from the bindings
             self._bound.result()
         self._judge.judge_store()
+        self._staged = self._background.submit(self._stage_changes)
         self._judge.narrow_to(self.window)
         self._cohorts = measure_cohorts(self.database, self.settings, self.window)
         self._lines = {row.pop("kind"): Lines(**row) for row in self.database.rows("store/lines")}
@@ -78,19 +80,24 @@ class Audit:
         self._findings = self._examined.result()
 
     def save(self) -> None:
-        """Only a run of the present moves finding state. This comes before acknowledgements are laid over it."""
-        store, is_run, scope = self.store, self.mode == "run", self._binder.scope
-        have_findings_moved = is_run and lifecycle.store_changes(store, self._stored, self._findings)
+        """This comes before acknowledgements are laid over the findings."""
+        if self._staged.result():
+            self.store.commit()
+
+    def _stage_changes(self) -> bool:
+        """Only a run of the present moves finding state. Returns whether there is anything to commit."""
+        store, is_run, database = self.store, self.mode == "run", self._binder.database
+        findings, scope = self._examined.result(), self._binder.scope
+        have_findings_moved = is_run and lifecycle.store_changes(store, self._stored, findings)
         if is_cache_due := self._judge.is_cache_behind or (is_run and scope.is_cache_behind):
-            self.database.attach(store.root, store.manifest, "findings")
+            database.attach(store.root, store.manifest, "findings")
             scope.link_what_was_examined()
-            write_cache(self.database, store)
+            write_cache(database, store)
             # After a look back the stored findings may lag the evidence, so the next run must examine it all.
             identity_rules = self._binder.rules if is_run else ""
             generation, sweeps, until = store.manifest.generation, store.manifest.rows_in("sweeps"), self.window.until
             store.manifest.cache = Cache(PROGRAM, generation, sweeps, self._judge.rules, identity_rules, until)
-        if have_findings_moved or is_cache_due:
-            store.commit()
+        return have_findings_moved or is_cache_due
 
     def conclude(self) -> Report:
         database, settings = self.database, self.settings
