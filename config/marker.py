@@ -5,7 +5,7 @@ import re
 TOKEN = "_SESSION_SENTINEL="
 UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 
-_PAIR = r"""[ \t]+([\w.-]+)=(?:"([^"\n]*)"|((?:(?!-->)\S)*))"""
+_PAIR = r"""[ \t]+([\w.-]+)=(?:"([^"\n]*)"|((?:[^\s-]++|-(?!->))*+))"""
 _MARKER = rf"[ \t\ufeff]*+(?:<!--[ \t]*+)?\w+{TOKEN}({UUID})(?!\w|-(?!->))((?:{_PAIR})*+)"
 _FENCE = r"[ \t]*+(?P<fence>`{3,}+(?=[^`\n]*+$)|~{3,}+)(?P<info>.*)"
 _MARKER_OR_FENCE = re.compile(rf"^(?:{_MARKER}|{_FENCE})", re.MULTILINE)

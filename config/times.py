@@ -21,7 +21,8 @@ def iso(moment: datetime) -> str:
 
 
 def to_micros(moment: datetime) -> int:
-    return (moment - EPOCH) // MICROSECOND
+    since = moment - EPOCH
+    return (since.days * 86400 + since.seconds) * 1_000_000 + since.microseconds  # dividing timedeltas is slow
 
 
 def from_micros(micros: int) -> datetime:

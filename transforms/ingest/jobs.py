@@ -81,7 +81,7 @@ class _TranscriptIngest:
     def __init__(self, job: Job) -> None:
         self.job, self.zone = job, job.settings.zone
         self.facts: list[Facts] = []
-        self._real_folder = cache(lambda folder: os.path.realpath(folder))
+        self._real_folder = cache(self._resolve)
         self._waiting: list[Write] = []
         self._writes = PartWriter(job.settings.layout.store, "writes")
         self._rejects = PartWriter(job.settings.layout.store, "rejects")
@@ -113,6 +113,13 @@ class _TranscriptIngest:
     def finish(self) -> dict[str, list[Part]]:
         self._flush_writes()
         return {"writes": self._writes.finish(), "rejects": self._rejects.finish()}
+
+    def _resolve(self, folder: str) -> str:
+        """Some harnesses give each session a folder, and those share their parent's resolution."""
+        parent, name = os.path.split(folder)
+        if name in ("", ".", "..") or os.path.islink(folder):
+            return os.path.realpath(folder)
+        return os.path.join(self._real_folder(parent), name)
 
     def _flush_writes(self) -> None:
         self._writes.add(table_of("writes", self._waiting))

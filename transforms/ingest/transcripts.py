@@ -73,7 +73,6 @@ class Transcript:
         if facts.first_user_line is None:  # with no first turn to know it by, it is known by its two ends
             facts.opening = reader.state.edges
         facts.file_id = reader.state.file_id
-        facts.has_writes = facts.has_writes or any(write.path for write in self.writes)
         return self
 
     def _records(self, number: int, line: bytes) -> list[Record]:
@@ -131,12 +130,17 @@ class Transcript:
                 spans.update(_lines_holding(content, needle, position))
         if _has_glued_line(content, adapter.opening):
             spans.update(_glued_lines(content, adapter.opening))
-        counted, number = 0, block.first_line
-        for start, end in sorted(spans):
+        if spans:
+            self._read_lines(block, adapter, sorted(spans))
+
+    def _read_lines(self, block: Block, adapter: Adapter, spans: list[tuple[int, int]]) -> None:
+        content, facts, counted, number = block.content, self.facts, 0, block.first_line
+        for start, end in spans:
             number, counted = number + stringzilla.count(content, b"\n", counted, start), start
             for record in self._records(number, content[start:end]):
                 for write in adapter.read_body(record, number):
                     facts.are_writes_readable &= write.path is None or (write.ts is not None and write.path[0] in "/~")
+                    facts.has_writes |= write.path is not None
                     self.writes.append(write)
 
     def _note_last_event(self, content: bytes) -> None:
