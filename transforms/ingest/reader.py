@@ -27,8 +27,6 @@ MAX_UNPACKED_BYTES = 4 << 30
 EDGE_BYTES = 8 << 10
 # A file changed this recently could change again without its times moving, so it is checked again next run.
 _CLOCK_TICK_NS = 20_000_000
-# Most ledger files are smaller, and so take one read.
-_OPENING_BYTES = 1024
 _OPEN = os.O_RDONLY | os.O_NONBLOCK  # a pipe must not hang the run
 _MULTILINE_ARRAY = re.compile(rb"\s*\[[ \t\r]*(\n\s*\{|\{[^\n]*[,{][ \t\r]*\n)")
 
@@ -76,7 +74,7 @@ class Reader:
             status = os.fstat(self._descriptor)
             if not stat.S_ISREG(status.st_mode):
                 raise OSError(0, "it is not a regular file")
-            self.opening = os.pread(self._descriptor, min(_OPENING_BYTES, status.st_size), 0)
+            self.opening = os.pread(self._descriptor, min(64, status.st_size), 0)
         except OSError:
             os.close(self._descriptor)
             raise
@@ -181,9 +179,6 @@ class Reader:
     def _plain(self) -> Iterator[bytes]:
         """Stops at the size seen on opening, so that a busy writer cannot keep a run going."""
         left = self.state.size_bytes - self.state.offset
-        if 0 < left == self.state.size_bytes == len(self.opening):
-            yield self.opening
-            return
         while left > 0 and (chunk := os.read(self._descriptor, left if left < 3 * BLOCK_BYTES else BLOCK_BYTES)):
             left -= len(chunk)
             yield chunk
