@@ -29,7 +29,7 @@ lint: .venv/installed-dev
 	$(BIN)/pyright
 
 soak: .venv/installed-dev
-	SOAK=1 $(BIN)/pytest --quiet --numprocesses auto --dist worksteal tests/transforms/test_store.py tests/flows/test_faults.py
+	SOAK=1 $(BIN)/pytest --quiet --numprocesses auto --dist worksteal tests/transforms/test_store.py tests/transforms/test_scope.py tests/flows/test_faults.py
 
 bench: .venv/installed-dev
 	$(BIN)/python -m compileall -q $(PACKAGES)
