@@ -1,7 +1,9 @@
 """Incremental ingest, compaction, and what readers see."""
 
 import gzip
+import itertools
 import json
+import os
 import random
 import sys
 import threading
@@ -12,13 +14,14 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 from session_audit.config.load import load
-from session_audit.transforms.ingest import logs
+from session_audit.transforms.ingest import logs, read_ahead
 from session_audit.transforms.ingest.ingest import Ingest
 from session_audit.transforms.ingest.jobs import run_job
 from session_audit.transforms.ingest.listing import list_sources
+from session_audit.transforms.store import store as store_module
 from session_audit.transforms.store.database import Database, read_snapshot
 from session_audit.transforms.store.store import Store
-from support import DAY, HOUR, IS_SOAK, MINUTE, T0, Site, figures, jsonl, touch
+from support import DAY, HOUR, IS_SOAK, MINUTE, T0, Site, figures, jsonl, nonzero, touch
 
 SEQUENCES, BATCHES = (5000, 50) if IS_SOAK else (40, 4)
 
@@ -195,6 +198,36 @@ def test_files_stay_few_and_readers_keep_theirs(site):
     assert len(list(store.root.iterdir())) < 100
     assert sum(pq.read_table(store.root / part.file).num_rows for part in store.manifest.tables["sweeps"]) == runs
     assert figures(site.run(T0 + (runs + 3) * HOUR)) == figures(site.run_cold(T0 + (runs + 3) * HOUR))
+
+
+@pytest.mark.parametrize("most", [0, 3, 100])
+def test_a_superseded_row_of_files_never_shows(site, monkeypatch, most):
+    monkeypatch.setattr(store_module, "MAX_SUPERSEDED", most)
+    for hour in range(4):
+        for label in ("a000", "a001"):
+            site.start(label, T0 + hour * HOUR)
+        store = ingest(site)
+    assert len(store.manifest.superseded) <= most
+    assert store.scan("files").collect()["lines"].to_list() == [4, 4]
+    assert site.ask("sql", "SELECT lines FROM files") == [{"lines": 4}] * 2
+
+
+def test_files_outside_the_sources_are_found_among_many_that_are_gone(site):
+    for index in range(300):
+        site.record(None, site.root / f"elsewhere/{index}.jsonl", session_id=f"{index:08x}")
+    turn = jsonl(site.turn("user", "Hello", sessionId="x"))
+    site.append("elsewhere/7.jsonl", turn)
+    site.append("elsewhere/8.jsonl.gz", gzip.compress(turn + turn))
+    assert nonzero(site.run()["bindings"]) == {"unproven": 2, "missing": 298}
+
+
+def test_reading_ahead_keeps_the_order_and_waits_for_no_pipe(tmp_path, monkeypatch):
+    os.mkfifo(tmp_path / "100")
+    blocks, asked = itertools.count(), []
+    monkeypatch.setattr(read_ahead, "_blocks_read", lambda: next(blocks))  # as if every file came from the disk
+    items = read_ahead.read_ahead(range(200), lambda item: asked.append(item) or str(tmp_path / str(item)))
+    assert list(items) == list(range(200))
+    assert asked == list(range(64, 200))
 
 
 def test_sql_only_reads_the_store(site):

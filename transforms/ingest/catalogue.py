@@ -170,7 +170,6 @@ class Catalogue:
         store.add("transcripts", transcripts)
 
         by_kind = [pa.concat_tables([outcome.files for outcome in outcomes]) for outcomes in self._read.values()]
-        # A large kind gets its own file, so that a change to an old ledger file rewrites no transcript's row.
         small = [table_of("files", amended), *(rows for rows in by_kind if len(rows) <= _MANY_FILES)]
         for rows in (pa.concat_tables(small), *(rows for rows in by_kind if len(rows) > _MANY_FILES)):
             store.add("files", rows)

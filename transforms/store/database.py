@@ -34,8 +34,6 @@ def literal(value: object) -> str:
     """SQL for a value, for the places that take no parameter: views, macros and variables."""
     if isinstance(value, list):
         return f"[{', '.join(map(literal, value))}]"
-    if isinstance(value, dict):
-        return f"{{{', '.join(f'{key}: {literal(each)}' for key, each in value.items())}}}"
     if isinstance(value, datetime):
         return f"TIMESTAMPTZ '{value.isoformat()}'"
     if isinstance(value, str):
