@@ -328,3 +328,10 @@ def test_an_orphan_outlasts_the_compression_and_the_overwriting_of_its_file(site
     packed.unlink()
     site.record("ab12", site.grok("ab12", T0 + 2 * DAY), T0 + 2 * DAY, "grok-build")
     assert [each["id"] for each in findings(site.run(T0 + 3 * DAY))] == [orphan["id"]]
+
+
+def test_two_unended_starts_with_one_sentinel_are_one_orphan(site):
+    sentinel = site.uuid()
+    for label in ("a000", "a001"):
+        site.start(label, T0, run_id=site.uuid(), sentinel_uuid=sentinel, minted_by="launcher")
+    assert [each["cause"] for each in findings(site.run(T0 + 2 * DAY))] == ["never_ended"]

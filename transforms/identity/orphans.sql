@@ -58,6 +58,7 @@ unended AS (
             AND seconds_from(started_at, until()) >= max_session_seconds()
     ) st USING (file_id)
     ANTI JOIN (SELECT session AS run_id FROM sessions) USING (run_id)
+    QUALIFY row_number() OVER (PARTITION BY coalesce(sentinel, run_id) ORDER BY started_at, run_id) = 1
 )
 SELECT run, coalesce(i.sentinel, u.sentinel) AS sentinel, coalesce(i.run_id, u.run_id) AS run_id,
        coalesce(i.label, u.label) AS label, coalesce(i.harness, u.backend) AS harness, coalesce(i.files, 0) AS files,
