@@ -38,6 +38,8 @@ def demo(options: Namespace) -> None:
 
 def prepare_process() -> None:
     os.umask(0o077)
+    # Arrow's own allocator asks for huge pages, which the kernel must clear again and again.
+    os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("session-audit: %(message)s"))

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import tzinfo
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import polars as pl
@@ -11,32 +13,38 @@ from msgspec.structs import astuple
 
 from ...config.times import LAST_MICROS, parse_micros, parse_time
 from ..store.frames import cast, series_of
-from ..store.schemas import TEXT, TIME
+from ..store.schemas import TIME
 
 ACCEPTED, OTHER, UNREADABLE = "accepted", "other", "unreadable"
 _MANY_ROWS = 10_000
+_NO_TEXT, _FALSE = pl.Series([None], dtype=pl.String), pl.Series([False])
+
+Columns = dict[str, pl.Series]
 
 
-def columns_of(rows: Sequence[Any], names: Sequence[str]) -> dict[str, Sequence[Any]]:
+def columns_of(rows: Sequence[Any], names: Sequence[str]) -> dict[str, list[Any]]:
     """Raises TypeError if a row is no Struct."""
-    return dict(zip(names, zip(*map(astuple, rows), strict=True) if rows else [()] * len(names), strict=True))
+    cells: list[Any] = reduce(iadd, map(astuple, rows), [])
+    return {name: cells[index :: len(names)] for index, name in enumerate(names)}
 
 
 def as_text(value: object) -> str | None:
     return value if isinstance(value, str) else str(value) if type(value) is int else None
 
 
-def texts(values: Sequence[Any]) -> pa.Array:
+def texts(values: list[Any]) -> pl.Series:
+    if not values or (values[0] is None and values.count(None) == len(values)):
+        return _NO_TEXT.new_from_index(0, len(values))
     try:
-        return pa.array(values, TEXT)
-    except pa.ArrowTypeError:
-        return pa.array([as_text(value) for value in values], TEXT)
+        return pl.Series(values=values, dtype=pl.String)
+    except (TypeError, ValueError):
+        return pl.Series(values=[as_text(value) for value in values], dtype=pl.String)
 
 
-def flags(values: Sequence[Any]) -> pa.Array:
+def flags(values: list[Any]) -> pl.Series:
     if not any(values):
-        return pa.repeat(pa.scalar(False, pa.bool_()), len(values))
-    return pa.array([str(value).strip().lower() in ("true", "yes", "1") for value in values], pa.bool_())
+        return _FALSE.new_from_index(0, len(values))
+    return pl.Series([str(value).strip().lower() in ("true", "yes", "1") for value in values])
 
 
 def identifier(name: str) -> pl.Expr:
@@ -84,7 +92,7 @@ def time_fault(name: str, spelled: pl.Series, parsed: pl.Series, zone: tzinfo | 
             return f"`{name}` {error}"
         return f"lacks `{name}`"
 
-    faults = series_of(pa.nulls(len(parsed), TEXT), "time_fault")
+    faults = _NO_TEXT.new_from_index(0, len(parsed)).alias("time_fault")
     if not parsed.has_nulls():
         return faults
     lacking = parsed.is_null().arg_true()

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
 
@@ -41,19 +42,20 @@ class Ingest:
         self.catalogue = Catalogue(store)
         self.unavailable: list[Unavailable] = []
         self.devices = dict(store.manifest.devices)
-        self._cost_left = 0
+        self._put_off: list[Job] = []
+        self._outcomes: dict[str, list[Outcome]] = defaultdict(list)
         self.problems: dict[str, str | None] = {}
         self.sources: dict[str, str] = {}  # for the paths whose file has another name than the store gives them
 
     def run(self, listings: Iterable[Listing]) -> None:
-        """Each listing has its own kinds, and its files are read while the next is still being made."""
+        """Each listing has its own kinds, and a few files are read while the next is still being made."""
         catalogue, manifest = self.catalogue, self.store.manifest
-        changed, under_way = [], []
+        changed = []
         for listing in listings:
             changed += (of_listing := catalogue.compare(listing.files.values()))
             self._note_sources(listing)
-            under_way.append(self._start(self._plan(of_listing)))
-        outcomes = self._collect(chain(*under_way))
+            self._read_soon(self._plan(of_listing))
+        outcomes = self._collect()
         unopened = {
             kind: dict(problem for outcome in of_kind for problem in outcome.problems)
             for kind, of_kind in outcomes.items()
@@ -103,21 +105,26 @@ class Ingest:
             job.cost += _cost(file, state)
         return jobs
 
-    def _start(self, jobs: list[Job]) -> Iterable[Outcome]:
-        cost = sum(job.cost for job in jobs)
-        self._cost_left += cost
-        if not jobs or (cost < FAN_OUT_COST and not self.settings.ingest.dask_scheduler):
-            return list(map(run_job, jobs))
-        return self.fan_out(sorted(jobs, key=lambda job: -job.cost))
+    def _read_soon(self, jobs: list[Job]) -> None:
+        if self.settings.ingest.dask_scheduler or sum(job.cost for job in jobs) >= FAN_OUT_COST:
+            self._put_off += jobs
+        else:
+            for job in jobs:
+                self._outcomes[job.kind].append(run_job(job))
 
-    def _collect(self, under_way: Iterable[Outcome]) -> dict[str, list[Outcome]]:
-        outcomes, total = defaultdict(list), self._cost_left
-        for outcome in under_way:
-            outcomes[outcome.kind].append(outcome)
-            for part in chain(*outcome.parts.values()):  # now, while the workers are busy, and not in the commit
-                sync(self.store.root / part.file)
-            self._cost_left -= outcome.cost
-            self.progress(total - self._cost_left, total)
+    def _collect(self) -> dict[str, list[Outcome]]:
+        """Shares out the jobs that were put off, and returns all that has been read since the last call."""
+        outcomes, jobs = self._outcomes, sorted(self._put_off, key=lambda job: -job.cost)
+        self._outcomes, self._put_off = defaultdict(list), []
+        done, total, synced = 0, sum(job.cost for job in jobs), []
+        with ThreadPoolExecutor(1) as disk:  # so that the commit does not wait for it
+            for outcome in self.fan_out(jobs) if jobs else ():
+                outcomes[outcome.kind].append(outcome)
+                synced += [disk.submit(sync, self.store.root / part.file) for part in chain(*outcome.parts.values())]
+                done += outcome.cost
+                self.progress(done, total)
+        for each in synced:
+            each.result()
         return outcomes
 
     def _append_parts(self, outcomes: list[Outcome]) -> dict[str, list[Part]]:
@@ -163,7 +170,8 @@ class Ingest:
                 files.add_one(path, found[1])
         states = ((file, self.catalogue.state(TRANSCRIPT, file.path)) for file in files)
         changed = [file for file, state in states if not state or state.signature != file.signature]
-        self._absorb_transcripts(self._collect(self._start(self._plan(changed)))[TRANSCRIPT])
+        self._read_soon(self._plan(changed))
+        self._absorb_transcripts(self._collect()[TRANSCRIPT])
         return {file.path for file in files}
 
     def _recorded_elsewhere(self, just_listed: set[str]) -> list[str]:

@@ -4,21 +4,21 @@ from collections.abc import Sequence
 from datetime import tzinfo
 
 import polars as pl
-import pyarrow as pa
 
 from ...config.rows import END, START, LedgerRow
 from . import fields
-from .fields import identifier, word
+from .fields import Columns, identifier, word
 
 STEP = "step"
 
 
-def to_columns(rows: Sequence[LedgerRow]) -> pa.RecordBatch:
+def to_columns(rows: Sequence[LedgerRow]) -> Columns:
     columns = fields.columns_of(rows, LedgerRow.__struct_fields__)
-    return pa.record_batch({name: fields.texts(values) for name, values in columns.items() if name != "exit_code"})
+    return {name: fields.texts(values) for name, values in columns.items() if name != "exit_code"}
 
 
-def normalise(raw: pl.DataFrame, zone: tzinfo | None) -> pl.DataFrame:
+def normalise(columns: Columns, zone: tzinfo | None) -> pl.DataFrame:
+    raw = pl.DataFrame(columns)
     started_at = fields.times(raw["started_at"], zone)
     is_step = pl.any_horizontal(pl.col("step_id", "step_type").is_not_null()) | word("event").is_null()
     event = pl.when(word("event").is_in([START, END]).fill_null(False) | ~is_step).then(word("event"))

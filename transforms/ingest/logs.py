@@ -17,7 +17,7 @@ from ..store.manifest import Part
 from ..store.parts import PartWriter
 from ..store.store import conform
 from . import ledger, records, sweeps
-from .fields import ACCEPTED, UNREADABLE
+from .fields import ACCEPTED, UNREADABLE, Columns
 from .mapping import MappedDecoder
 from .reader import Block, FileState, Reader
 from .salvage import salvage
@@ -25,7 +25,7 @@ from .side_files import REF_SUFFIX
 
 UNFINISHED = "unfinished"
 # Decoded rows become columns while they are still in the processor's cache. Polars then takes many at once.
-DECODED_ROWS, BATCH_ROWS = 500, 32_768
+DECODED_ROWS, BATCH_ROWS = 1500, 32_768
 MAX_UNREADABLE_IN_A_ROW = 100_000
 # Checking every byte of a larger log each hour would cost more than the rest of the run.
 FULLY_CHECKED_BYTES = 32 << 20
@@ -151,7 +151,7 @@ class LogIngest:
 
     def _start_batch(self) -> None:
         self._rows: list[Any] = []
-        self._columns: list[pa.RecordBatch] = []
+        self._columns: list[Columns] = []
         self._damage: dict[int, str] = {}
         self._file_ids, self._lines, self._pieces = array("q"), array("q"), array("q")
         self._digests, self._contexts = array("Q"), array("Q")
@@ -166,10 +166,11 @@ class LogIngest:
     def _flush(self) -> None:
         if not self._lines:
             return
-        columns = pa.concat_batches([*self._columns, _FORMATS[self.kind].to_columns(self._rows)])
+        pieces = [*self._columns, _FORMATS[self.kind].to_columns(self._rows)]
+        columns = {name: pl.concat([piece[name] for piece in pieces], rechunk=True) for name in pieces[0]}
         frame = (
             _FORMATS[self.kind]
-            .normalise(pl.DataFrame(columns), self.settings.zone)
+            .normalise(columns, self.settings.zone)
             .with_columns(
                 file_id=numbers(self._file_ids),
                 line=numbers(self._lines),

@@ -74,7 +74,7 @@ class Reader:
             status = os.fstat(self._descriptor)
             if not stat.S_ISREG(status.st_mode):
                 raise OSError(0, "it is not a regular file")
-            self.opening = os.pread(self._descriptor, min(64, status.st_size), 0)
+            self.opening = os.pread(self._descriptor, _read_size(status.st_size), 0)
         except OSError:
             os.close(self._descriptor)
             raise
@@ -106,7 +106,6 @@ class Reader:
         self._head, self._foot = head, foot
         for name in ("file_id", "offset", "lines", "rows", "crc", "edges", "last_digest"):
             setattr(state, name, getattr(previous, name))
-        os.lseek(self._descriptor, offset, os.SEEK_SET)
         return True
 
     def blocks(self) -> Iterator[Block]:
@@ -168,7 +167,7 @@ class Reader:
         is_at_start = self.state.offset == 0
         try:
             for chunk in self._unpacked() if self.is_packed else self._plain():
-                if is_at_start and (fault := _wrong_format(chunk[:4096])):
+                if is_at_start and (fault := _wrong_format(chunk)):
                     self.fault = fault
                     return
                 is_at_start = False
@@ -178,9 +177,12 @@ class Reader:
 
     def _plain(self) -> Iterator[bytes]:
         """Stops at the size seen on opening, so that a busy writer cannot keep a run going."""
-        left = self.state.size_bytes - self.state.offset
-        while left > 0 and (chunk := os.read(self._descriptor, left if left < 3 * BLOCK_BYTES else BLOCK_BYTES)):
-            left -= len(chunk)
+        position, size = self.state.offset, self.state.size_bytes
+        if position == 0 and self.opening:
+            position = len(self.opening)
+            yield self.opening
+        while position < size and (chunk := os.pread(self._descriptor, _read_size(size - position), position)):
+            position += len(chunk)
             yield chunk
 
     def _unpacked(self) -> Iterator[bytes]:
@@ -204,11 +206,16 @@ class Reader:
         return crc
 
 
+def _read_size(left: int) -> int:
+    """Most files are then a single block."""
+    return left if left < 3 * BLOCK_BYTES else BLOCK_BYTES
+
+
 def _wrong_format(opening: bytes) -> str | None:
     if opening.startswith(b'{"'):
         return None
     if opening.startswith((b"\xff\xfe", b"\xfe\xff", b'{\0"\0', b'\0{\0"')):
         return "the file is UTF-16: save it as UTF-8"
-    if _MULTILINE_ARRAY.match(opening.removeprefix(BOM)):
+    if _MULTILINE_ARRAY.match(opening[:4096].removeprefix(BOM)):
         return "the file is a JSON array: write one object a line (JSON Lines)"
     return None

@@ -8,19 +8,21 @@ import pyarrow as pa
 
 from ...config.marker import UUID
 from ...config.rows import Record
+from ..store.frames import series_of
 from ..store.schemas import TEXTS
 from . import fields
-from .fields import identifier, word
+from .fields import Columns, identifier, word
 
 
-def to_columns(rows: Sequence[Record]) -> pa.RecordBatch:
+def to_columns(rows: Sequence[Record]) -> Columns:
     columns = fields.columns_of(rows, Record.__struct_fields__)
-    children = pa.array([_children(value) for value in columns.pop("child_session_ids")], TEXTS)
+    children = series_of(pa.array([_children(value) for value in columns.pop("child_session_ids")], TEXTS))
     del columns["exit_code"], columns["reconstructed"]
-    return pa.record_batch({name: fields.texts(values) for name, values in columns.items()} | {"child_ids": children})
+    return {name: fields.texts(values) for name, values in columns.items()} | {"child_ids": children}
 
 
-def normalise(raw: pl.DataFrame, zone: tzinfo | None) -> pl.DataFrame:
+def normalise(columns: Columns, zone: tzinfo | None) -> pl.DataFrame:
+    raw = pl.DataFrame(columns)
     short_label = pl.when(pl.col("session_id").str.contains(r"^\s*[0-9a-fA-F]{4}\s*$")).then(identifier("session_id"))
     frame = raw.select(
         session_id=_session_id("session_id"),

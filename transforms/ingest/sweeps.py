@@ -2,7 +2,8 @@
 
 from collections.abc import Sequence
 from datetime import tzinfo
-from itertools import accumulate, chain
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import polars as pl
@@ -10,8 +11,9 @@ import pyarrow as pa
 
 from ...config.rows import SWEEP, Sweep, SweepPath
 from ..store.frames import series_of
+from ..store.schemas import SWEEP_PATH
 from . import fields
-from .fields import identifier, word
+from .fields import Columns, identifier, word
 
 _REPETITIVE = {
     "event": word, "run_id": word, "backend": word, "mode": word, "start_source": word, "verdict": word,
@@ -19,24 +21,25 @@ _REPETITIVE = {
 }  # fmt: skip
 
 
-def to_columns(rows: Sequence[Sweep]) -> pa.RecordBatch:
+def to_columns(rows: Sequence[Sweep]) -> Columns:
+    """The entries of all the rows' `paths` come as longer columns of their own."""
     columns = fields.columns_of(rows, Sweep.__struct_fields__)
-    paths = _paths(columns.pop("paths"))
-    return pa.record_batch({name: fields.texts(values) for name, values in columns.items()} | {"paths": paths})
+    return _paths(columns.pop("paths")) | {name: fields.texts(values) for name, values in columns.items()}
 
 
-def normalise(raw: pl.DataFrame, zone: tzinfo | None) -> pl.DataFrame:
-    ts, paths = fields.times(raw["ts"], zone), raw["paths"]
-    entries = paths.explode(empty_as_null=False).struct.unnest()
-    entries = entries.with_columns(fields.times(entries["mtime"], zone)).to_struct().rechunk()
-    offsets = pl.concat([pl.Series([0]), paths.list.len().cast(pl.Int64).cum_sum()]).rechunk().to_arrow()
-    dated = pa.LargeListArray.from_arrays(offsets, entries.to_arrow(compat_level=pl.CompatLevel.newest()))
+def normalise(columns: Columns, zone: tzinfo | None) -> pl.DataFrame:
+    entries = pl.DataFrame({name: columns.pop(name) for name in SWEEP_PATH.names})
+    entries = entries.with_columns(fields.times(entries["mtime"], zone)).to_struct()
+    raw = pl.DataFrame(columns)
+    offsets = pl.concat([pl.Series([0]), raw["entries"].cum_sum()], rechunk=True).to_arrow()
+    paths = pa.LargeListArray.from_arrays(offsets, entries.to_arrow(compat_level=pl.CompatLevel.newest()))
+    ts = fields.times(raw["ts"], zone)
     frame = raw.select(
         ts,
         ts.dt.date().alias("day"),
         fields.times(raw["session_start"], zone),
         fields.time_fault("ts", raw["ts"], ts, zone),
-        series_of(dated, "paths"),
+        series_of(paths, "paths"),
         *(fields.tidied(raw, name, rule) for name, rule in _REPETITIVE.items()),
         sweep_id=identifier("sweep_id"),
         label=fields.tidied(raw, "session_id", identifier),
@@ -45,22 +48,21 @@ def normalise(raw: pl.DataFrame, zone: tzinfo | None) -> pl.DataFrame:
     return fields.dispose(frame, other, pl.coalesce("time_fault", fields.lacks_id("label")))
 
 
-def _paths(lists: Sequence[Any]) -> pa.Array:
+def _paths(lists: list[Any]) -> Columns:
     try:
-        columns = fields.columns_of(list(chain.from_iterable(lists)), SweepPath.__struct_fields__)
+        columns = fields.columns_of(reduce(iadd, lists, []), SweepPath.__struct_fields__)
     except TypeError:
         return _paths([_tidied(value) for value in lists])
     mtimes = fields.texts(columns["mtime"])
-    undated = [mtime is None for mtime in columns["mtime"]] if mtimes.null_count else [False] * len(mtimes)
-    entries = {
+    undated = [mtime is None for mtime in columns["mtime"]] if mtimes.has_nulls() else [False] * len(mtimes)
+    return {
+        "entries": pl.Series(values=list(map(len, lists)), dtype=pl.Int64),
         "path": fields.texts(columns["path"]),
         "mtime": mtimes,
         "is_undated": fields.flags(undated),
         "is_adopted": fields.flags(columns["adopted"]),
         "is_deleted": fields.flags(columns["deleted"]),
     }
-    offsets = pa.array(list(accumulate(map(len, lists), initial=0)), pa.int64())
-    return pa.LargeListArray.from_arrays(offsets, pa.StructArray.from_arrays(list(entries.values()), list(entries)))
 
 
 def _tidied(value: object) -> list[SweepPath]:

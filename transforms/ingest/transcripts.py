@@ -26,6 +26,8 @@ from .side_files import FOLDER_LOGS, JSON_LINES, STEM_ENDING
 MAX_UNRECOGNISED_LINES, MAX_UNRECOGNISED_OTHER_LINES = 10_000, 20
 MAX_QUOTED, MAX_DAMAGE_KEPT = 64, 1000
 
+Span = tuple[int, int]  # where a line starts and ends
+
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
 _TOKEN = TOKEN.encode()
 _SENTINEL = re.compile(rb"(?:\\?[\"'])?(" + UUID.encode() + b")")
@@ -116,32 +118,34 @@ class Transcript:
 
     def _read_body(self, block: Block, adapter: Adapter) -> None:
         content, facts = block.content, self.facts
-        for position in _occurrences(content, _TOKEN):
-            if len(facts.quoted) >= MAX_QUOTED:
-                break
+        position = stringzilla.find(content, _TOKEN)
+        while position >= 0 and len(facts.quoted) < MAX_QUOTED:
             found = _SENTINEL.match(content, position + len(_TOKEN))
             if found and (sentinel := found[1].decode().lower()) not in facts.quoted:
                 facts.quoted.append(sentinel)
                 facts.quoted_lines.append(block.first_line + stringzilla.count(content, b"\n", 0, position))
+            position = stringzilla.find(content, _TOKEN, position + 1)
 
-        spans: set[tuple[int, int]] = set()
-        for needle in (*adapter.needles, b"\0"):
-            if (position := stringzilla.find(content, needle)) >= 0:
-                spans.update(_lines_holding(content, needle, position))
+        spans = _lines_holding(content, (*adapter.needles, b"\0"))
         if _has_glued_line(content, adapter.opening):
             spans.update(_glued_lines(content, adapter.opening))
-        if spans:
-            self._read_lines(block, adapter, sorted(spans))
+        first_write = self._read_lines(block, adapter, spans)
+        if first_write is not None:
+            self._read_lines(block, adapter, _lines_holding(content, adapter.failure_needles, first_write) - spans)
 
-    def _read_lines(self, block: Block, adapter: Adapter, spans: list[tuple[int, int]]) -> None:
+    def _read_lines(self, block: Block, adapter: Adapter, spans: set[Span]) -> int | None:
+        """Returns the place in the block from which the transcript has had a write, if it has."""
         content, facts, counted, number = block.content, self.facts, 0, block.first_line
-        for start, end in spans:
+        first_write = 0 if facts.has_writes else None
+        for start, end in sorted(spans):
             number, counted = number + stringzilla.count(content, b"\n", counted, start), start
             for record in self._records(number, content[start:end]):
                 for write in adapter.read_body(record, number):
+                    if write.path and not facts.has_writes:
+                        facts.has_writes, first_write = True, start
                     facts.are_writes_readable &= write.path is None or (write.ts is not None and write.path[0] in "/~")
-                    facts.has_writes |= write.path is not None
                     self.writes.append(write)
+        return first_write
 
     def _note_last_event(self, content: bytes) -> None:
         start = stringzilla.rfind(content, b'"timestamp"', max(0, len(content) - _LAST_EVENT_BYTES))
@@ -192,19 +196,14 @@ def new_facts(reader: Reader, real_folder: Callable[[str], str] = os.path.realpa
     return Facts(folder=storable(folder), stem=storable(stem), is_transcript=name.endswith(JSON_LINES))
 
 
-def _occurrences(content: bytes, needle: bytes) -> Iterator[int]:
-    position = stringzilla.find(content, needle)
-    while position >= 0:
-        yield position
-        position = stringzilla.find(content, needle, position + 1)
-
-
-def _lines_holding(content: bytes, needle: bytes, position: int) -> Iterator[tuple[int, int]]:
-    """`position` is that of the first needle."""
-    while position >= 0:
-        end = content.find(b"\n", position) + 1 or len(content)
-        yield content.rfind(b"\n", 0, position) + 1, end
-        position = stringzilla.find(content, needle, end)
+def _lines_holding(content: bytes, needles: tuple[bytes, ...], start: int = 0) -> set[Span]:
+    spans = set()
+    for needle in needles:
+        end = start
+        while (position := stringzilla.find(content, needle, end)) >= 0:
+            end = content.find(b"\n", position) + 1 or len(content)
+            spans.add((content.rfind(b"\n", 0, position) + 1, end))
+    return spans
 
 
 def _has_glued_line(content: bytes, opening: bytes) -> bool:
@@ -214,7 +213,7 @@ def _has_glued_line(content: bytes, opening: bytes) -> bool:
     return stringzilla.count(content, opening, 1, end) > stringzilla.count(content, b"\n" + opening, 0, end)
 
 
-def _glued_lines(content: bytes, opening: bytes) -> Iterator[tuple[int, int]]:
-    for start, end in _lines_holding(content, opening, stringzilla.find(content, opening)):
+def _glued_lines(content: bytes, opening: bytes) -> Iterator[Span]:
+    for start, end in _lines_holding(content, (opening,)):
         if content.find(opening, start + 1, end) >= 0:
             yield start, end

@@ -5,8 +5,9 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterable
-from concurrent.futures import Future, ProcessPoolExecutor, as_completed
+from collections.abc import Iterable, Iterator
+from concurrent import futures
+from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from importlib import import_module
 from multiprocessing.connection import wait
 from typing import TYPE_CHECKING, Literal
@@ -18,23 +19,23 @@ if TYPE_CHECKING:
     from .jobs import Job, Outcome
 
 # Each worker takes about 150 MB, and the whole run must fit in 1 GiB.
-DEFAULT_WORKERS = 3
+DEFAULT_READERS = 3
 
 StartMethod = Literal["fork", "spawn"]
 
 
 class Workers:
-    """With no start method, all work stays in this process."""
+    """This process is one of those that read. With no start method, it is the only one."""
 
     def __init__(self, settings: Settings, start_method: StartMethod | None) -> None:
         self._settings = settings
         self._pool: ProcessPoolExecutor | None = None
         self._listings: list[Future[Listing]] = []
-        if start_method:
-            count = settings.ingest.workers or min(DEFAULT_WORKERS, os.cpu_count() or 1)
-            self._pool = ProcessPoolExecutor(count, multiprocessing.get_context(start_method), _start_worker)
+        self._count = (settings.ingest.workers or min(DEFAULT_READERS, os.cpu_count() or 1)) - 1
+        if start_method and self._count:
+            self._pool = ProcessPoolExecutor(self._count, multiprocessing.get_context(start_method), _start_worker)
             self._listings = [self._pool.submit(list_sources, settings, kinds) for kinds in (LOG_KINDS, (TRANSCRIPT,))]
-            for _ in range(0 if settings.layout.store.exists() else count):  # a first run has much for them to read
+            for _ in range(0 if settings.layout.store.exists() else self._count):  # a first run has much to read
                 self._pool.submit(_load_libraries)
             self._closing = threading.Thread(target=self._pool.shutdown)
 
@@ -58,10 +59,26 @@ class Workers:
         begun, self._listings = self._listings, []
         return (each.result() for each in begun) if begun else [list_sources(self._settings)]
 
-    def fan_out(self, jobs: "list[Job]") -> "Iterable[Outcome]":
-        if not self._pool:
-            return map(_run, jobs)
-        return (future.result() for future in as_completed([self._pool.submit(_run, job) for job in jobs]))
+    def fan_out(self, jobs: "list[Job]") -> "Iterator[Outcome]":
+        """The workers take jobs from the front, and this process from the back."""
+        if not (pool := self._pool):
+            yield from map(_run, jobs)
+            return
+        # The pool would commit to jobs ahead of time, so a thread hands it each one only as a worker comes free.
+        feeders = ThreadPoolExecutor(self._count)
+        try:
+            unfinished = {feeders.submit(lambda job: pool.submit(_run, job).result(), job): job for job in jobs}
+            while unfinished:
+                last = next(reversed(unfinished))
+                if last.cancel():
+                    yield _run(unfinished.pop(last))
+                else:
+                    futures.wait(unfinished, return_when=futures.FIRST_COMPLETED)
+                for future in [each for each in unfinished if each.done()]:
+                    del unfinished[future]
+                    yield future.result()
+        finally:
+            feeders.shutdown(wait=False, cancel_futures=True)
 
 
 def _load_libraries() -> None:

@@ -59,6 +59,8 @@ class Adapter:
     name: ClassVar[str]
     # `read_body` is given the lines that hold one of these.
     needles: ClassVar[tuple[bytes, ...]] = ()
+    # And, once it has found a write, those that hold one of these.
+    failure_needles: ClassVar[tuple[bytes, ...]] = ()
     # How most records begin. A line that holds this further on may be a cut-off record, and is decoded to see.
     opening: ClassVar[bytes] = b'{"type"'
     reads_writes: ClassVar[bool] = True

@@ -18,7 +18,8 @@ _WRAPPERS = re.compile(r"(?:\s*<(ide_opened_file|ide_selection|system-reminder)>
 
 class ClaudeCode(Adapter):
     name = "claude-code"
-    needles = (b'_path"', b'"is_error"')
+    needles = (b'_path"',)
+    failure_needles = (b'"is_error"',)
     opening = b'{"parentUuid"'
 
     _command: tuple[str, int] | None = None

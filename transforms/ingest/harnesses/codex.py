@@ -18,7 +18,8 @@ _PATCH_FAILED = re.compile(
 
 class Codex(Adapter):
     name = "codex"
-    needles = (b'_patch"', b'"changes"', b'"custom_tool_call_output"')
+    needles = (b'_patch"', b'"changes"')
+    failure_needles = (b'"custom_tool_call_output"',)
     opening = b'{"timestamp"'
 
     _header_seen = False

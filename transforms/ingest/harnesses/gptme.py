@@ -18,7 +18,8 @@ _FAILED = re.compile(
 
 class Gptme(Adapter):
     name = "gptme"
-    needles = (b"```", b" aborted", b"Error ", b"Declined by", b"Cannot ", b"Patch failed")
+    needles = (b"```",)
+    failure_needles = (b" aborted", b"Error ", b"Declined by", b"Cannot ", b"Patch failed")
     opening = b'{"role"'
 
     @staticmethod

@@ -16,7 +16,8 @@ _STREAM = {
 
 class GrokBuild(Adapter):
     name = "grok-build"
-    needles = (b'"file_path"', b'"failed"', b'"end"')
+    needles = (b'"file_path"', b'"end"')
+    failure_needles = (b'"failed"',)
 
     @staticmethod
     def recognises(record: Record, kind: str | None) -> bool:
