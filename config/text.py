@@ -13,4 +13,6 @@ def storable(path: str) -> str:
 
 def printable(text: str, keep: str = "\n") -> str:
     """Spells out the characters that a terminal would obey."""
+    if text.isprintable():
+        return text
     return _CONTROL.sub(lambda found: found[0] if found[0] in keep else ascii(found[0])[1:-1], text)

@@ -17,11 +17,12 @@ from ..reports import history, shelf
 from ..reports.page import Pages
 from ..transforms.audit import Audit
 from ..transforms.changes import Outline, changes_since
-from ..transforms.evidence import Exports, export_lists
+from ..transforms.evidence import Exports
 from ..transforms.ingest.ingest import Ingest
 from ..transforms.ingest.listing import Listing
 from ..transforms.ingest.workers import Workers
 from ..transforms.result import Report, Window
+from ..transforms.spreadsheets import export_lists
 from ..transforms.store.database import Database
 from ..transforms.store.manifest import StoreDamagedError, verify
 from ..transforms.store.store import Store

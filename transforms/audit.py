@@ -47,9 +47,9 @@ class Audit:
         """It runs beside the cohorts, and can choose its evidence while what both of them read is made ready."""
         self._background = background
         chosen = background.submit(self._binder.choose, self.window)
+        self.database.gather_logs()
         self.mode: Mode = "backfill" if self.window.since else "historical" if self._leaves_out_the_past() else "run"
         self.database.define(is_current=self.mode == "run")
-        self.database.gather_logs()
         self.database.run("store/damage")
         self._stored = lifecycle.stored_findings(self.store)
         self._bound = background.submit(_after, chosen, self._binder.bind)
@@ -123,7 +123,7 @@ class Audit:
     def _leaves_out_the_past(self) -> bool:
         if self.window.until >= self.now:
             return False
-        return bool(self.database.rows("store/left_out", until=self.window.until, now=self.now))
+        return bool(self.database.rows("store/left_out"))
 
     def _snapshot(self) -> dict[str, Any]:
         tables = {name: parts for name, parts in self.manifest.tables.items() if name not in CACHE_TABLES}

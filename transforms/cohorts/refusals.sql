@@ -1,4 +1,5 @@
-CREATE OR REPLACE TABLE refusing AS
-SELECT * EXCLUDE (day, standing, reason, verdict) FROM flagged WHERE standing = 'producer' AND reason IS NULL;
+CREATE OR REPLACE TABLE refusals AS
+SELECT cohort, refused_paths AS paths, count(*) AS sweeps, min({ts: ts, file_id: file_id, line: line}) AS earliest
+FROM flagged WHERE standing = 'producer' AND reason IS NULL GROUP BY ALL;
 
-SELECT cohort, refused_paths AS paths, count(*) AS sweeps FROM refusing GROUP BY ALL ORDER BY paths;
+SELECT cohort, paths, sweeps FROM refusals ORDER BY paths;

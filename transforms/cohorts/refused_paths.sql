@@ -1,6 +1,6 @@
 WITH paths AS (
-    SELECT cohort, path, count(*) AS sweeps, min({ts: ts, file_id: file_id, line: line}) AS earliest
-    FROM (SELECT *, unnest(refused_paths) AS path FROM refusing)
+    SELECT cohort, path, sum(sweeps)::BIGINT AS sweeps, min(earliest) AS earliest
+    FROM (SELECT *, unnest(paths) AS path FROM refusals)
     GROUP BY ALL
 ),
 authors AS (

@@ -10,7 +10,7 @@ from xxhash import xxh3_64_hexdigest
 
 from ...config.settings import Settings
 from ..result import KINDS, Finding
-from ..store.database import Database, Row, stage
+from ..store.database import Database, Row
 from ..store.schemas import table_of
 from ..store.store import Store
 from .bind import config_digest
@@ -82,7 +82,7 @@ def _raised_rows(database: Database) -> Iterator[Row]:
     """Each kind has its own query, which leaves out the columns that say nothing of that kind."""
     for kind in KINDS:
         if database.has_rows(_RAISED_FROM.get(kind, "troubled")):
-            for row in pl.DataFrame(database.arrow(stage(f"identity/raised/{kind}"))).iter_rows(named=True):
+            for row in database.rows(f"identity/raised/{kind}"):
                 yield defaultdict(lambda: None, row, kind=kind)
 
 

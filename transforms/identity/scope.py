@@ -52,7 +52,7 @@ class Scope:
         for name in map(literal, names):
             database.execute(f"INSERT INTO reached VALUES (key_of({name}), false, 0), (path_key({name}), false, 0)")
         self._define("is_reached(wanted)", "wanted IN (SELECT reached.key FROM reached)")
-        return any(not database.count_inserted("identity/spread", step=step) for step in range(MAX_STEPS))
+        return any(database.column(stage("identity/spread")) == [0] for _ in range(MAX_STEPS))
 
     def _define(self, macro: str, condition: str) -> None:
         self._database.execute(f"CREATE OR REPLACE MACRO {macro} AS {condition}")

@@ -1,10 +1,9 @@
 -- One step outwards from the keys that the last step reached.
 INSERT INTO reached
-WITH latest AS MATERIALIZED (SELECT key AS found FROM reached WHERE step = $step)
-SELECT DISTINCT key, false, $step + 1
+WITH latest AS MATERIALIZED (FROM reached WHERE step = (SELECT max(step) FROM reached))
+SELECT DISTINCT key, false, (SELECT max(step) + 1 FROM latest)
 FROM (
-    SELECT key FROM stored_links SEMI JOIN latest ON hub = found
-    UNION ALL
-    SELECT hub FROM stored_links SEMI JOIN latest ON key = found
+    SELECT unnest([hub, key]) AS key FROM stored_links
+    WHERE hub IN (SELECT key FROM latest) OR key IN (SELECT key FROM latest)
 )
 ANTI JOIN reached USING (key);

@@ -4,12 +4,13 @@ import errno
 import glob
 import os
 import stat
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ...config.settings import Settings
 from ...config.text import storable
-from .side_files import evidence_in, is_log, is_transcript
-from .signatures import Files, Marks, marks_of, reading_of
+from .side_files import evidence_in, is_log, is_side_folder, is_transcript
+from .signatures import Files, reading_of
 
 LOG_KINDS = ("sweeps", "ledger", "records")
 TRANSCRIPT = "transcript"
@@ -99,60 +100,50 @@ class _Walker:
         with os.scandir(root) as entries:
             if not any(entries):
                 self.listing.empty_folders.append((self.kind, root))
-        waiting = [root]
+        waiting = [(root, status)]
         while waiting:
-            folder = waiting.pop()
+            folder, status = waiting.pop()
+            if (status.st_dev, status.st_ino) in self.entered:
+                continue
             try:
                 waiting += self._read_folder(folder)
+                self.entered.add((status.st_dev, status.st_ino))
             except FileNotFoundError:
                 continue
             except OSError as error:
                 self._refuse(folder, describe(error))
 
-    def _read_folder(self, folder: str) -> list[str]:
+    def _read_folder(self, folder: str) -> list[tuple[str, os.stat_result]]:
+        """Adds its files, and returns the folders to enter."""
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
-            status = os.fstat(descriptor)
-            if (status.st_dev, status.st_ino) in self.entered:
-                return []
-            self.entered.add((status.st_dev, status.st_ino))
-            files, others = _scan(descriptor)
-            folders = [name for name in others if os.path.isdir(f"{folder}/{name}")]
-            odd = set(others).difference(folders)
-            names, folders = evidence_in(self.kind, folder, files.keys() | odd if odd else files, folders)
-            if odd or len(names) < len(files):
-                found = ((name, files.get(name) or self._follow(f"{folder}/{name}")) for name in sorted(names))
-                files = {name: marks for name, marks in found if marks}
-            self.files.add(folder + "/", files)
-            return [path for name in sorted(folders) if (path := f"{folder}/{name}") != self.data_dir]
+            names = os.listdir(descriptor)
+            wanted, may_descend = evidence_in(self.kind, folder, names)
+            odd = self.files.add(folder + "/", wanted, descriptor)
         finally:
             os.close(descriptor)
+        for name, found in odd.items():
+            self._note_odd(f"{folder}/{name}", found)
+        if not may_descend:
+            return []
+        for name in set(names).difference(wanted) if len(wanted) < len(names) else ():
+            with suppress(OSError):
+                odd[name] = os.stat(f"{folder}/{name}")
+        return [
+            (path, found)
+            for name, found in sorted(odd.items())
+            if not isinstance(found, OSError) and stat.S_ISDIR(found.st_mode)
+            if not is_side_folder(self.kind, name) and (path := f"{folder}/{name}") != self.data_dir
+        ]
 
-    def _follow(self, path: str) -> Marks | None:
-        try:
-            status = os.stat(path)
-        except OSError as error:
+    def _note_odd(self, path: str, found: os.stat_result | OSError) -> None:
+        if isinstance(found, OSError):
             # A log that is a dangling link may be a lost mount. One that is simply gone was rotated.
-            if self.kind != TRANSCRIPT and (error.errno != errno.ENOENT or os.path.islink(path)):
-                self._refuse(path, describe(error))
-            return None
-        if not stat.S_ISREG(status.st_mode) and self.kind != TRANSCRIPT:
+            is_gone = found.errno == errno.ENOENT and not os.path.islink(path)
+            if not is_gone and (self.kind != TRANSCRIPT or not os.path.islink(path)):
+                self._refuse(path, describe(found))
+        elif self.kind != TRANSCRIPT and not stat.S_ISDIR(found.st_mode):
             self._refuse(path, IRREGULAR)
-        return marks_of(status) if stat.S_ISREG(status.st_mode) else None
 
     def _refuse(self, path: str, cause: str) -> None:
         self.listing.unavailable.append((self.kind, path, cause))
-
-
-def _scan(descriptor: int) -> tuple[dict[str, Marks], list[str]]:
-    """A folder's plain files, and the names of all else. This loop is a quarter of an hourly run."""
-    files, others = {}, []
-    for entry in os.scandir(descriptor):
-        try:
-            if entry.is_file(follow_symlinks=False):
-                files[entry.name] = marks_of(entry.stat())
-                continue
-        except OSError:
-            pass  # the cause is named if the file turns out to be evidence
-        others.append(entry.name)
-    return files, others

@@ -1,7 +1,6 @@
 """Reads sweeps, ledger and records files. Every line ends up as a row of its table or of `rejects`."""
 
 import io
-import zlib
 from array import array
 from typing import Any
 
@@ -9,6 +8,7 @@ import msgspec
 import polars as pl
 import pyarrow as pa
 from xxhash import xxh3_64_intdigest as digest_of
+from zlib_ng.zlib_ng import crc32
 
 from ...config.rows import LedgerRow, Record, Sweep
 from ...config.settings import Settings, SweepMapping
@@ -88,7 +88,7 @@ class LogIngest:
     def _read_lines(self, reader: Reader) -> None:
         state = reader.state
         for block in reader.blocks():
-            state.crc = zlib.crc32(block.content, state.crc)
+            state.crc = crc32(block.content, state.crc)
             self._add_block(state, block)
             self._move_on()
             if self._unreadable_in_a_row >= MAX_UNREADABLE_IN_A_ROW:

@@ -1,17 +1,16 @@
 """One evidence file, read in blocks of whole lines from where the last run stopped."""
 
-import gzip
 import os
 import re
 import stat
 import sys
 import time
-import zlib
 from collections.abc import Callable, Iterator
 
 import msgspec
 import stringzilla
 import xxhash
+from zlib_ng import gzip_ng, zlib_ng
 
 from .listing import describe
 from .salvage import BOM, finished_length
@@ -186,7 +185,7 @@ class Reader:
             yield chunk
 
     def _unpacked(self) -> Iterator[bytes]:
-        unpack: Callable = gzip.open if self.opening.startswith(b"\x1f") else zstd.open
+        unpack: Callable = gzip_ng.open if self.opening.startswith(b"\x1f") else zstd.open
         total = 0
         with open(self._descriptor, "rb", closefd=False) as packed, unpack(packed) as stream:
             try:
@@ -196,13 +195,13 @@ class Reader:
                         self.fault = f"unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB; the rest was not read"
                         return
                     yield chunk
-            except (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError):
+            except (EOFError, gzip_ng.BadGzipFile, zlib_ng.error, zstd.ZstdError):
                 self.fault = "the compressed data is cut off or corrupt"
 
     def _crc_up_to(self, offset: int) -> int:
         crc = 0
         for start in range(0, offset, BLOCK_BYTES):
-            crc = zlib.crc32(os.pread(self._descriptor, min(BLOCK_BYTES, offset - start), start), crc)
+            crc = zlib_ng.crc32(os.pread(self._descriptor, min(BLOCK_BYTES, offset - start), start), crc)
         return crc
 
 

@@ -26,17 +26,21 @@ def is_log(kind: str, name: str) -> bool:
     return not (_DRAFT.search(name) or _NOTES.search(name) or (kind == "records" and _BACKUP.search(name)))
 
 
-def evidence_in(kind: str, folder: str, files: Collection[str], folders: list[str]) -> tuple[list[str], list[str]]:
-    """The files to read, and the folders to enter."""
+def evidence_in(kind: str, folder: str, names: list[str]) -> tuple[list[str], bool]:
+    """The names to read if they are files, and whether to look in this folder's folders."""
     if kind == "records":
-        own = [name for name in files if name.endswith(REF_SUFFIX) or _RECORDS.match(name)]
-        return [name for name in own if is_log(kind, name)], []
+        own = [name for name in names if name.endswith(REF_SUFFIX) or _RECORDS.match(name)]
+        return [name for name in own if is_log(kind, name)], False
     if kind != "transcript":
-        return [name for name in files if is_log(kind, name)], [name for name in folders if name[0] != "."]
-    if log := _log_of_session_folder(folder, files):
-        return [log], []
-    names = [name for name in files if is_transcript(name, files)]
-    return names, [name for name in folders if name not in _SIDE_FOLDERS]
+        return [name for name in names if is_log(kind, name)], True
+    siblings = set(names)
+    if log := _log_of_session_folder(folder, siblings):
+        return [log], False
+    return [name for name in names if is_transcript(name, siblings)], True
+
+
+def is_side_folder(kind: str, name: str) -> bool:
+    return name in _SIDE_FOLDERS if kind == "transcript" else name[0] == "."
 
 
 def is_transcript(name: str, siblings: Collection[str]) -> bool:
@@ -46,17 +50,17 @@ def is_transcript(name: str, siblings: Collection[str]) -> bool:
         return False
     # Codex keeps a plain twin of a file that it is packing, and Gemini a .jsonl twin of a resumed .json.
     twin = name + "l" if name.endswith(".json") else name.removesuffix(".zst").removesuffix(".gz")
-    return twin == name or twin not in siblings
+    return twin == name or "." not in twin or twin not in siblings
 
 
 def _log_of_session_folder(folder: str, files: Collection[str]) -> str | None:
-    log = next((name for name in FOLDER_LOGS if name in files), None)
+    log = next(filter(files.__contains__, FOLDER_LOGS), None)
     if log is None:
         return None
     if log.startswith("conversation"):
         # A folder of unrelated transcripts may happen to hold a file of this name.
-        others = (name for name in files if name.endswith(".jsonl") and name not in FOLDER_LOGS)
-        return log if "config.toml" in files or not any(others) else None
+        is_alone = len(files) == 1 or not any(name.endswith(".jsonl") and name not in FOLDER_LOGS for name in files)
+        return log if is_alone or "config.toml" in files else None
     if log.startswith("updates"):
         return log if "summary.json" in files or "chat_history.jsonl" in files else None
     return log if "workspace.yaml" in files or "/session-state/" in folder else None

@@ -5,8 +5,9 @@ import time
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
-from itertools import groupby, repeat
-from operator import attrgetter, itemgetter
+from itertools import groupby
+from operator import attrgetter
+from stat import S_ISREG
 
 import msgspec
 from xxhash import xxh3_64_intdigest as digest_of
@@ -14,8 +15,9 @@ from xxhash import xxh3_64_intdigest as digest_of
 from ...config.settings import Settings
 
 # ctime moves even when a rewrite keeps the size and puts the mtime back.
-marks_of = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
-Marks = tuple[int, int, int, int]
+_marks_of = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
+
+Odd = dict[str, os.stat_result | OSError]
 
 
 class Listed(msgspec.Struct, gc=False):
@@ -40,19 +42,39 @@ class Files:
         self._folders: list[tuple[str, str]] = []  # the prefix, and the names with a slash between them
         self._firsts: list[int] = []
 
-    def add(self, prefix: str, files: dict[str, Marks]) -> None:
-        if files:
-            joined, marks = "/".join(files), files.values()
-            self._folders.append((prefix, joined))
-            self._firsts.append(len(self.signatures))
-            salt = digest_of(os.fsencode(self.kind + prefix), self._reading)
-            salted_names = map(digest_of, os.fsencode(joined).split(b"/"), repeat(salt))
-            self.signatures.extend(map(hash, zip(salted_names, marks, strict=True)))
-            self._sizes.extend(map(itemgetter(0), marks))
+    def add(self, prefix: str, names: list[str], descriptor: int) -> Odd:
+        """Adds the regular files among these names in an open folder, and returns what the others are.
+
+        This loop is a fifth of an hourly run.
+        """
+        salt, odd = self._salt(prefix), {}
+        signatures, sizes, first = self.signatures, self._sizes, len(self.signatures)
+        joined = "/".join(names)
+        for name in os.fsencode(joined).split(b"/") if names else ():
+            try:
+                status = os.stat(name, dir_fd=descriptor)
+            except OSError as error:
+                odd[os.fsdecode(name)] = error
+                continue
+            if S_ISREG(status.st_mode):
+                signatures.append(_signature(name, salt, status))
+                sizes.append(status.st_size)
+            else:
+                odd[os.fsdecode(name)] = status
+        if len(odd) < len(names):
+            self._folders.append((prefix, "/".join(name for name in names if name not in odd) if odd else joined))
+            self._firsts.append(first)
+        return odd
 
     def add_one(self, path: str, status: os.stat_result) -> None:
         folder, slash, name = path.rpartition("/")
-        self.add(folder + slash, {name: marks_of(status)})
+        self._folders.append((folder + slash, name))
+        self._firsts.append(len(self.signatures))
+        self.signatures.append(_signature(os.fsencode(name), self._salt(folder + slash), status))
+        self._sizes.append(status.st_size)
+
+    def _salt(self, prefix: str) -> int:
+        return digest_of(os.fsencode(self.kind + prefix), self._reading)
 
     def __iter__(self) -> Iterator[Listed]:
         return self.pick(range(len(self.signatures)))
@@ -64,3 +86,7 @@ class Files:
             names = joined.split("/")
             for at in group:
                 yield Listed(self.kind, prefix + names[at - first], self.signatures[at], self._sizes[at])
+
+
+def _signature(name: bytes, salt: int, status: os.stat_result) -> int:
+    return hash((digest_of(name, salt), _marks_of(status)))

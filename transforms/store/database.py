@@ -120,26 +120,26 @@ class Database:
     def execute(self, sql: str) -> None:
         self.connection.execute(sql)
 
-    def arrow(self, sql: str, **parameters: object) -> pa.Table:
-        return self.connection.sql(sql, params=parameters or None).to_arrow_table()
+    def arrow(self, sql: str) -> pa.Table:
+        """This binds the query twice, so it is for many rows."""
+        return self.connection.sql(sql).to_arrow_table()
 
     def run(self, name: str) -> None:
         self.execute(stage(name))
 
     def has_rows(self, source: str) -> bool:
-        return bool(self.connection.execute(f"SELECT 1 FROM {source} LIMIT 1").fetchall())
-
-    def count_inserted(self, name: str, /, **parameters: object) -> int:
-        return self.connection.execute(stage(name), parameters).fetchall()[0][0]
+        return bool(self.column(f"SELECT 1 FROM {source} LIMIT 1"))
 
     def rows(self, name: str, /, **parameters: object) -> list[Row]:
         return self.query(stage(name), **parameters)
 
     def query(self, sql: str, **parameters: object) -> list[Row]:
-        return self.arrow(sql, **parameters).to_pylist()
+        cursor = self.connection.execute(sql, parameters or None)
+        names = [column[0] for column in cursor.description]
+        return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
 
     def column(self, sql: str) -> list[Any]:
-        return self.arrow(sql).column(0).to_pylist()
+        return [row[0] for row in self.connection.execute(sql).fetchall()]
 
 
 def stage(name: str) -> str:

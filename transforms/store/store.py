@@ -55,7 +55,8 @@ class Store:
         return rows
 
     def append(self, table: str, parts: list[Part]) -> None:
-        self.manifest.tables[table] = self.manifest.tables[table] + parts
+        if parts:
+            self.manifest.tables[table] = [part for part in self.manifest.tables[table] if part.rows] + parts
 
     def add(self, table: str, rows: pl.DataFrame | pa.Table) -> None:
         if len(rows):
