@@ -17,7 +17,7 @@ from ..reports import history, shelf
 from ..reports.page import Pages
 from ..transforms.audit import Audit
 from ..transforms.changes import Outline, changes_since
-from ..transforms.evidence import Exports
+from ..transforms.evidence import export_evidence
 from ..transforms.ingest.ingest import Ingest
 from ..transforms.ingest.listing import Listing
 from ..transforms.ingest.workers import Workers
@@ -95,7 +95,7 @@ class Stages:
 
     def export_evidence(self) -> None:
         self.draft = shelf.new_draft(self.layout)
-        self.exports = Exports(self.database, self.draft, self.layout.latest)
+        self.evidence = export_evidence(self.database, self.draft, self.layout.latest)
 
     def audit_identity(self) -> None:
         self.audit.finish_identity()
@@ -109,8 +109,7 @@ class Stages:
                 report.changes = earlier and changes_since(earlier, report)
 
     def publish(self) -> None:
-        report, layout, draft, evidence = self.report, self.layout, self.draft, self.exports.evidence
-        exported = self.background.submit(self.exports.finish)
+        report, layout, draft, evidence = self.report, self.layout, self.draft, self.evidence
         self.background.submit(self.database.connection.close)  # its memory is free for the report
         export_lists(report, draft)
         report.generated_at = times.now()
@@ -129,7 +128,6 @@ class Stages:
         content = msgspec.json.encode(report)
         write_atomically(draft / shelf.JSON, content)
         write_atomically(draft / shelf.PAGE, self.pages.report(report, evidence, [*history.recent(layout), run]))
-        exported.result()
         folder = shelf.shelve(layout, draft, report)
         run.report, self._run = folder.name, run
         self.published = Published(report, content, (layout.latest if report.mode == "run" else folder) / shelf.PAGE)

@@ -2,7 +2,7 @@
 
 import os
 import shutil
-from collections import Counter
+from collections import defaultdict
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -27,11 +27,13 @@ _SWEEP_LISTS = {
     "refusals": ("unnest(refused_paths) AS path", []),
 }
 
+_Day = tuple[date, str]  # with a digest of its rows
+
 
 class Exported(msgspec.Struct):
     shown: list[Row]
     total: int = 0  # the report has that of a list of sweeps
-    days: list[tuple[date, str]] = []  # each with a digest of its rows
+    days: list[_Day] = []
     last_day_offset: int = 0
     size_bytes: int = 0
 
@@ -39,61 +41,60 @@ class Exported(msgspec.Struct):
 Evidence = dict[str, Exported]
 
 
-class Exports:
+def export_evidence(database: Database, folder: Path, earlier: Path) -> Evidence:
     """Lists of sweeps can be long, and change only at the end. What holds of the `earlier` report's is taken over."""
+    known: Evidence = {}
+    with suppress(OSError, ValueError):
+        known = msgspec.msgpack.decode((earlier / _INDEX).read_bytes(), type=Evidence)
+    listed = database.rows("cohorts/listed_days")
+    evidence = {}
+    for name, query in _LISTS.items():
+        rows = pl.DataFrame(database.arrow(query))
+        write_csv(rows, folder / f"{name}.csv")
+        evidence[name] = Exported(rows.head(SHOWN_ROWS).to_dicts(), rows.height)
+    for name in _SWEEP_LISTS:
+        days = [(row["day"], f"{PROGRAM} {row['digest']}") for row in listed if row["list"] == name]
+        path = folder / f"{name}.csv"
+        evidence[name] = kept = _take_over(known.get(name), earlier / path.name, path, days)
+        if not kept.size_bytes or kept.days != days:
+            evidence[name] = _append_sweeps(database, name, path, kept, days)
+    write_atomically(folder / _INDEX, msgspec.msgpack.encode(evidence))
+    return evidence
 
-    def __init__(self, database: Database, folder: Path, earlier: Path) -> None:
-        self._database, self._folder, self._earlier = database, folder, earlier
-        self._known: Evidence = {}
-        with suppress(OSError, ValueError):
-            self._known = msgspec.msgpack.decode((earlier / _INDEX).read_bytes(), type=Evidence)
-        self._days: dict[str, list[tuple[date, str]]] = {name: [] for name in _SWEEP_LISTS}
-        for row in database.rows("cohorts/listed_days"):
-            self._days[row["list"]].append((row["day"], f"{PROGRAM} {row['digest']}"))
-        self.evidence = {name: self._export(name, query) for name, query in _LISTS.items()}
-        self.evidence |= {name: self._export_sweeps(name) for name in ("missing", "carried")}
 
-    def finish(self) -> None:
-        """The page shows none of the refusals, so they can be written while it is rendered."""
-        index = self.evidence | {"refusals": self._export_sweeps("refusals")}
-        write_atomically(self._folder / _INDEX, msgspec.msgpack.encode(index))
+def _take_over(known: Exported | None, earlier: Path, path: Path, days: list[_Day]) -> Exported:
+    """Puts at `path` the earlier list, or all but its last day, or nothing. Returns what is there."""
+    with suppress(OSError):
+        if known and earlier.stat().st_size == known.size_bytes:  # or else someone has saved over it
+            if known.days == days:
+                os.link(earlier, path)
+                return known
+            if (kept := known.days[:-1]) and days[: len(kept)] == kept != days:
+                shutil.copy(earlier, path)
+                shown = [row for row in known.shown if row["ts"].date() <= kept[-1][0]]
+                return Exported(shown, days=kept, size_bytes=known.last_day_offset)
+    return Exported([])
 
-    def _export(self, name: str, query: str) -> Exported:
-        rows = pl.DataFrame(self._database.arrow(query))
-        write_csv(rows, self._folder / f"{name}.csv")
-        return Exported(rows.head(SHOWN_ROWS).to_dicts(), rows.height)
 
-    def _export_sweeps(self, name: str) -> Exported:
-        path, earlier, days = self._folder / f"{name}.csv", self._earlier / f"{name}.csv", self._days[name]
-        with suppress(KeyError, OSError):
-            known = self._known[name]
-            if earlier.stat().st_size == known.size_bytes:  # or else someone has saved over it
-                if known.days == days:
-                    os.link(earlier, path)
-                    return known
-                if 0 < (kept := len(known.days) - 1) < len(days) and known.days[:kept] == days[:kept]:
-                    shutil.copy(earlier, path)
-                    shown = [row for row in known.shown if row["ts"].date() <= days[kept - 1][0]]
-                    return self._write_sweeps(name, days[kept][0], known.last_day_offset, shown)
-        return self._write_sweeps(name, date.min, 0, [])
-
-    def _write_sweeps(self, name: str, first_day: date, offset: int, shown: list[Row]) -> Exported:
-        (columns, groups), days = _SWEEP_LISTS[name], self._days[name]
-        query = f"""
-            SELECT cohort, ts, label, run_id, backend, {columns}, f.path AS file, line
-            FROM (FROM flagged WHERE day >= DATE '{first_day}' AND list_of(standing, reason) = '{name}')
-            JOIN sweep_files f USING (file_id) ORDER BY ts, line
-        """
-        rows = pl.DataFrame(self._database.arrow(query))
-        before_last_day = int((rows["ts"].dt.date() < days[-1][0]).sum()) if days else 0
-        with open(self._folder / f"{name}.csv", "ab", buffering=0, opener=private) as file:
-            file.seek(file.truncate(offset))
-            append_csv(rows.head(before_last_day), file)
-            last_day_offset = file.tell()
-            append_csv(rows.slice(before_last_day), file)
-            size_bytes = file.tell()
-        counts = Counter(tuple(map(row.get, groups)) for row in shown)
-        for row in rows.group_by(groups, maintain_order=True).head(SHOWN_ROWS).to_dicts() if groups else ():
-            counts[group := tuple(map(row.get, groups))] += 1
-            shown += [row] if counts[group] <= SHOWN_ROWS else []
-        return Exported(shown, days=days, last_day_offset=last_day_offset, size_bytes=size_bytes)
+def _append_sweeps(database: Database, name: str, path: Path, kept: Exported, days: list[_Day]) -> Exported:
+    columns, groups = _SWEEP_LISTS[name]
+    query = f"""
+        SELECT cohort, ts, label, run_id, backend, {columns}, f.path AS file, line
+        FROM flagged JOIN sweep_files f USING (file_id)
+        WHERE list_of(standing, reason) = '{name}' AND day > DATE '{kept.days[-1][0] if kept.days else date.min}'
+        ORDER BY ts, line
+    """
+    rows = pl.DataFrame(database.arrow(query))
+    before_last_day = int((rows["ts"].dt.date() < days[-1][0]).sum()) if days else 0
+    with open(path, "ab", buffering=0, opener=private) as file:
+        file.seek(file.truncate(kept.size_bytes))
+        append_csv(rows.head(before_last_day), file)
+        last_day_offset = file.tell()
+        append_csv(rows.slice(before_last_day), file)
+        size_bytes = file.tell()
+    shown = defaultdict(list)
+    if groups:
+        for row in kept.shown + rows.group_by(groups).head(SHOWN_ROWS).to_dicts():
+            shown[tuple(map(row.get, groups))].append(row)
+    first_few = [row for group in shown.values() for row in group[:SHOWN_ROWS]]
+    return Exported(first_few, days=days, last_day_offset=last_day_offset, size_bytes=size_bytes)

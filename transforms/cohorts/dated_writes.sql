@@ -3,7 +3,7 @@
 CREATE OR REPLACE MACRO span_of(moment, shift) AS (epoch_us(moment) // 1000000 + shift) // (2 * write_seconds());
 CREATE OR REPLACE MACRO spans_near(moment) AS [span_of(moment, -write_seconds()), span_of(moment, write_seconds())];
 
-CREATE OR REPLACE VIEW dated_writes AS
+CREATE OR REPLACE VIEW dated_writes WITH (defer_binding) AS
 SELECT file_id, line, tidied(remapped(path)) AS file, ts AS written_at,
        unnest(spans_near(ts)) AS span
 FROM stored_writes

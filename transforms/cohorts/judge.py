@@ -38,7 +38,7 @@ class Judge:
         self._judge("redone", redone, are_few=not self.is_cache_behind)
         for table in BY_DAY:
             cached = f"FROM stored_{table} WHERE NOT ({redone})"
-            database.execute(f"CREATE OR REPLACE VIEW all_{table} AS {cached} UNION ALL BY NAME FROM redone_{table}")
+            database.define_view(f"all_{table}", f"{cached} UNION ALL BY NAME FROM redone_{table}")
 
     def narrow_to(self, window: Window) -> None:
         """Days that the window cuts through are judged again; the others are taken whole or left out."""
@@ -53,7 +53,7 @@ class Judge:
         for table in BY_DAY:
             whole = f"FROM all_{table} WHERE {overlapping} AND NOT ({_on_days(cut)})"
             rows = f"{whole} UNION ALL BY NAME FROM cut_{table}" if cut else whole
-            self.database.execute(f"CREATE OR REPLACE VIEW {table} AS {rows}")
+            self.database.define_view(table, rows)
 
     @property
     def is_cache_behind(self) -> bool:
@@ -82,7 +82,8 @@ def choose_sweeps(database: Database, condition: str, *, are_few: bool = False) 
     if are_few:
         database.execute(f"CREATE OR REPLACE TABLE few_sweeps AS {sweeps}")
         sweeps, runs = "FROM few_sweeps", "FROM starts WHERE run IN (SELECT hash(run_id) FROM few_sweeps)"
-    database.execute(f"CREATE OR REPLACE VIEW chosen_sweeps AS {sweeps}; CREATE OR REPLACE VIEW chosen_runs AS {runs}")
+    database.define_view("chosen_sweeps", sweeps)
+    database.define_view("chosen_runs", runs)
     database.run("cohorts/judged")
 
 

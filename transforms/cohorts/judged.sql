@@ -1,6 +1,6 @@
 -- The rules for one sweep: its standing, why it has no verdict, and which paths it would refuse.
 -- `chosen_sweeps` holds whole days or parts of days. Duplicates share a time, so none is out of reach.
-CREATE OR REPLACE VIEW keyed_sweeps AS
+CREATE OR REPLACE VIEW keyed_sweeps WITH (defer_binding) AS
 SELECT *, CASE WHEN sweep_id IS NULL THEN digest ELSE hash(sweep_id, ts, label, verdict) END AS event,
        coalesce(producer, 'unmarked') AS cohort,
        coalesce(start_source NOT IN ('launcher', 'hook'), true) AS is_guessed
@@ -19,7 +19,7 @@ SELECT s.label, s.ts, st.started_at
 FROM guessed s
 ASOF JOIN (FROM starts SEMI JOIN guessed USING (label)) st ON s.label = st.label AND s.ts >= st.started_at;
 
-CREATE OR REPLACE VIEW judged AS
+CREATE OR REPLACE VIEW judged WITH (defer_binding) AS
 WITH dated AS (
     SELECT s.*, run.started_at AS run_started_at, run.producer AS run_producer,
            d.file_id IS NOT NULL AS is_duplicate,

@@ -61,9 +61,9 @@ class Binder:
         if self.manifest.rows_in("writes"):
             database.run("identity/writers")
         else:
-            database.execute("CREATE OR REPLACE VIEW new_writers AS FROM stored_writers LIMIT 0")
+            database.define_view("new_writers", "FROM stored_writers LIMIT 0")
         kept = "FROM stored_writers WHERE NOT is_reached(key)"
-        database.execute(f"CREATE OR REPLACE VIEW all_writers AS {kept} UNION ALL BY NAME FROM new_writers")
+        database.define_view("all_writers", f"{kept} UNION ALL BY NAME FROM new_writers")
 
 
 def config_digest(settings: Settings) -> str:

@@ -1,5 +1,5 @@
 -- The links to cache: those that this run did not reach, and those of the evidence that it examined.
-CREATE OR REPLACE VIEW all_links AS
+CREATE OR REPLACE VIEW all_links WITH (defer_binding) AS
 FROM stored_links WHERE NOT is_reached(hub)
 UNION ALL
 SELECT hub, key, bool_and(is_settled)

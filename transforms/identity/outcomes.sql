@@ -1,5 +1,5 @@
 -- What the report counts: a row for each session, and one for each transcript.
-CREATE OR REPLACE VIEW all_outcomes AS
+CREATE OR REPLACE VIEW all_outcomes WITH (defer_binding) AS
 FROM stored_outcomes WHERE NOT is_reached(key)
 UNION ALL BY NAME
 SELECT key_of(session) AS key, coalesce(s.harness, t.harness, 'unknown') AS harness, b.state, b.proof,

@@ -36,12 +36,15 @@ class Scope:
 
     def choose(self, name: str, query: str) -> None:
         """A few rows are worth copying out once. All of them are quicker to read where they lie."""
-        self._database.execute(f"CREATE OR REPLACE {'VIEW' if self.is_whole else 'TABLE'} chosen_{name} AS {query}")
+        if self.is_whole:
+            self._database.define_view(f"chosen_{name}", query)
+        else:
+            self._database.execute(f"CREATE OR REPLACE TABLE chosen_{name} AS {query}")
 
     def link_what_was_examined(self) -> None:
         """Defines `all_links`. The findings must be stored first, since they are items too."""
         self._define("is_wanted(generation, key)", "is_reached(key)")
-        self._database.execute(f"CREATE OR REPLACE VIEW items AS {stage('identity/items')}")
+        self._database.define_view("items", stage("identity/items"))
         self._database.run("identity/links")
 
     def _reach_from_changes(self, cached_at: int, names: Sequence[str]) -> bool:

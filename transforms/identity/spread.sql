@@ -1,9 +1,10 @@
 -- One step outwards from the keys that the last step reached.
 INSERT INTO reached
-WITH latest AS MATERIALIZED (FROM reached WHERE step = (SELECT max(step) FROM reached))
-SELECT DISTINCT key, false, (SELECT max(step) + 1 FROM latest)
+WITH latest AS MATERIALIZED (SELECT key AS found, step FROM reached WHERE step = (SELECT max(step) FROM reached))
+SELECT DISTINCT key, false, step + 1
 FROM (
-    SELECT unnest([hub, key]) AS key FROM stored_links
-    WHERE hub IN (SELECT key FROM latest) OR key IN (SELECT key FROM latest)
+    SELECT key, step FROM stored_links JOIN latest ON hub = found
+    UNION ALL
+    SELECT hub, step FROM stored_links JOIN latest ON key = found
 )
 ANTI JOIN reached USING (key);

@@ -28,4 +28,4 @@ JOIN (SELECT file_id, opening, CASE WHEN has_conversation THEN '' ELSE stem END 
   ON gone.opening = other.opening AND gone.stub = CASE WHEN other.has_conversation THEN '' ELSE other.stem END
 WHERE other.is_present OR other.file_id > gone.file_id;
 
-CREATE OR REPLACE VIEW counted_transcripts AS FROM transcripts ANTI JOIN aliases USING (file_id) WHERE is_transcript;
+CREATE OR REPLACE VIEW counted_transcripts WITH (defer_binding) AS FROM transcripts ANTI JOIN aliases USING (file_id) WHERE is_transcript;

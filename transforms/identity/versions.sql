@@ -10,4 +10,4 @@ QUALIFY row_number() OVER (
     PARTITION BY session, is_ref
         ORDER BY is_present DESC, trajectory_path IS NULL, modified_at DESC, path DESC, line DESC, piece DESC) > 1;
 
-CREATE OR REPLACE VIEW versions AS FROM chosen_records ANTI JOIN old_versions USING (file_id, line, piece);
+CREATE OR REPLACE VIEW versions WITH (defer_binding) AS FROM chosen_records ANTI JOIN old_versions USING (file_id, line, piece);

@@ -33,9 +33,12 @@ class Workers:
         self._listings: list[Future[Listing]] = []
         self._count = (settings.ingest.workers or min(DEFAULT_READERS, os.cpu_count() or 1)) - 1
         if start_method and self._count:
-            self._pool = ProcessPoolExecutor(self._count, multiprocessing.get_context(start_method), _start_worker)
+            # A first run has much to read. In a later one, the two listings are most of the work.
+            is_first = not settings.layout.store.exists()
+            processes = self._count if is_first else max(self._count, 2)
+            self._pool = ProcessPoolExecutor(processes, multiprocessing.get_context(start_method), _start_worker)
             self._listings = [self._pool.submit(list_sources, settings, kinds) for kinds in (LOG_KINDS, (TRANSCRIPT,))]
-            for _ in range(0 if settings.layout.store.exists() else self._count):  # a first run has much to read
+            for _ in range(processes * is_first):
                 self._pool.submit(_load_libraries)
             self._closing = threading.Thread(target=self._pool.shutdown)
 

@@ -86,7 +86,7 @@ class Database:
                 versions = f"SELECT pair[1] AS file_id, pair[2] AS generation FROM ({pairs})"
                 self.execute(f"CREATE OR REPLACE TABLE superseded AS {versions}")
                 rows += " ANTI JOIN superseded USING (file_id, generation)"
-            self.execute(f"CREATE OR REPLACE VIEW stored_{table} AS {rows}")
+            self.define_view(f"stored_{table}", rows)
 
     def open_window(self, window: Window, now: datetime) -> None:
         self.define(since=window.since or EPOCH, until=window.until, clock=max(now, window.until))
@@ -110,6 +110,10 @@ class Database:
         """Each constant becomes a macro without arguments, such as `until()`."""
         macros = (f"CREATE OR REPLACE MACRO {name}() AS {literal(value)}" for name, value in constants.items())
         self.execute(";".join(macros))
+
+    def define_view(self, name: str, query: str) -> None:
+        """A view is bound each time that it is read, so binding it now as well would only cost time."""
+        self.execute(f"CREATE OR REPLACE VIEW {name} WITH (defer_binding) AS {query}")
 
     def define_table(self, name: str, columns: dict[str, str], rows: Sequence[tuple[object, ...]]) -> None:
         self.execute(f"CREATE OR REPLACE TABLE {name} ({', '.join(map(' '.join, columns.items()))})")
