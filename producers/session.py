@@ -3,7 +3,6 @@
 import os
 import re
 import uuid
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
@@ -60,11 +59,11 @@ class Session(msgspec.Struct):
         append_row(layout.ledger, row)
 
 
-def current_session(prefix: str, layout: Layout, environment: Mapping[str, str] = os.environ) -> Session | None:
+def current_session(prefix: str, layout: Layout) -> Session | None:
     """Never consults the ledger: it is keyed by a label, and may be written only after the run."""
 
     def variable(name: str) -> str | None:
-        return environment.get(f"{prefix}_{name}", "").strip() or None
+        return os.environ.get(f"{prefix}_{name}", "").strip() or None
 
     if label := variable("SESSION_ID"):
         owner = variable("SESSION_START_ID")
@@ -77,7 +76,7 @@ def current_session(prefix: str, layout: Layout, environment: Mapping[str, str] 
             producer=variable("SESSION_PRODUCER"),
             backend=variable("SESSION_BACKEND"),
         )
-    if claude_id := environment.get(_CLAUDE_SESSION_VARIABLE):
+    if claude_id := os.environ.get(_CLAUDE_SESSION_VARIABLE):
         return hooked_session(layout, claude_id)
     return None
 

@@ -145,13 +145,16 @@ def test_no_odd_value_or_depth_stops_a_run(site):
     assert {kind: lines[kind]["read"] for kind in kinds} == written
 
 
-def test_a_disk_error_in_one_file_is_counted_and_tried_again(site, monkeypatch):
-    def failing(*_):
-        raise OSError(errno.EIO, "Input/output error")
+@pytest.mark.parametrize("first_bad_byte", [0, 1])
+def test_a_disk_error_in_one_file_is_counted_and_tried_again(site, monkeypatch, first_bad_byte):
+    def failing(descriptor, size, position, read=os.pread):
+        if position >= first_bad_byte:
+            raise OSError(errno.EIO, "Input/output error")
+        return read(descriptor, min(size, first_bad_byte), position)
 
     site.sweep()
     with monkeypatch.context() as patch:
-        patch.setattr(reader.os, "read", failing)
+        patch.setattr(reader.os, "pread", failing)
         assert "Input/output error" in findings(site.run())[0]["detail"]
     report = site.run()
     assert (nonzero(report["lines"]["sweeps"]), findings(report)) == ({"read": 1, "accepted": 1}, [])

@@ -17,6 +17,9 @@ from ...config.settings import Settings
 # ctime moves even when a rewrite keeps the size and puts the mtime back.
 _marks_of = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 
+# Names are packed this many at a time, so that finding one does not unpack a whole large folder.
+_RUN_OF_NAMES = 256
+
 Odd = dict[str, os.stat_result | OSError]
 
 
@@ -39,18 +42,21 @@ class Files:
     def __init__(self, kind: str, reading: int) -> None:
         self.kind, self._reading = kind, reading
         self.signatures, self._sizes = array("q"), array("q")
-        self._folders: list[tuple[str, str]] = []  # the prefix, and the names with a slash between them
+        self._runs: list[tuple[str, str]] = []  # the prefix, and the names with a slash between them
         self._firsts: list[int] = []
 
     def add(self, prefix: str, names: list[str], descriptor: int) -> Odd:
-        """Adds the regular files among these names in an open folder, and returns what the others are.
+        """Adds the regular files among these names in an open folder, and returns what the others are."""
+        odd: Odd = {}
+        for start in range(0, len(names), _RUN_OF_NAMES):
+            self._add_run(prefix, names[start : start + _RUN_OF_NAMES], descriptor, odd)
+        return odd
 
-        This loop is a fifth of an hourly run.
-        """
-        salt, odd = self._salt(prefix), {}
-        signatures, sizes, first = self.signatures, self._sizes, len(self.signatures)
+    def _add_run(self, prefix: str, names: list[str], descriptor: int, odd: Odd) -> None:
+        """This loop is a fifth of an hourly run."""
+        signatures, sizes, first, salt = self.signatures, self._sizes, len(self.signatures), self._salt(prefix)
         joined = "/".join(names)
-        for name in os.fsencode(joined).split(b"/") if names else ():
+        for name in os.fsencode(joined).split(b"/"):
             try:
                 status = os.stat(name, dir_fd=descriptor)
             except OSError as error:
@@ -61,14 +67,15 @@ class Files:
                 sizes.append(status.st_size)
             else:
                 odd[os.fsdecode(name)] = status
-        if len(odd) < len(names):
-            self._folders.append((prefix, "/".join(name for name in names if name not in odd) if odd else joined))
+        if len(signatures) - first < len(names):
+            joined = "/".join(name for name in names if name not in odd)
+        if joined:
+            self._runs.append((prefix, joined))
             self._firsts.append(first)
-        return odd
 
     def add_one(self, path: str, status: os.stat_result) -> None:
         folder, slash, name = path.rpartition("/")
-        self._folders.append((folder + slash, name))
+        self._runs.append((folder + slash, name))
         self._firsts.append(len(self.signatures))
         self.signatures.append(_signature(os.fsencode(name), self._salt(folder + slash), status))
         self._sizes.append(status.st_size)
@@ -82,7 +89,7 @@ class Files:
     def pick(self, positions: Iterable[int]) -> Iterator[Listed]:
         """The positions are in rising order."""
         for number, group in groupby(positions, lambda position: bisect_right(self._firsts, position) - 1):
-            (prefix, joined), first = self._folders[number], self._firsts[number]
+            (prefix, joined), first = self._runs[number], self._firsts[number]
             names = joined.split("/")
             for at in group:
                 yield Listed(self.kind, prefix + names[at - first], self.signatures[at], self._sizes[at])

@@ -59,6 +59,7 @@ class Database:
         }
         database = cls(duckdb.connect(config=options))
         database.execute("SET GLOBAL TimeZone = 'UTC'; SET GLOBAL parquet_metadata_cache = true")
+        database.execute("SET GLOBAL disable_parquet_prefetching = true")
         # Each join hashes its right side, as written. Left to guess, DuckDB may hash every sweep instead.
         database.execute("SET GLOBAL disabled_optimizers = 'build_side_probe_side,join_order'")
         database.define(

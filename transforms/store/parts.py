@@ -16,6 +16,8 @@ from .schemas import SCHEMAS
 # Small enough that re-judging one day of sweeps skips nearly all of the others.
 ROW_GROUP_ROWS = 32_768
 FULL_PART_ROWS = 1 << 20
+# A reader holds a page of each column, and fresh memory for large ones costs more than reading them.
+_PAGE_BYTES = 32 << 10
 # Ids and paths hardly repeat, so a dictionary for them is built only to be thrown away.
 _REPETITIVE = {
     "kind", "producer", "backend", "mode", "repo", "start_source", "verdict", "event", "harness", "lane", "reason",
@@ -77,6 +79,7 @@ class PartWriter:
             self.schema,
             **by_column,
             store_schema=False,
+            data_page_size=_PAGE_BYTES,
             write_page_checksum=True,  # lets a repair tell which row groups of a damaged file are sound
         )
         return self._writer
