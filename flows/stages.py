@@ -1,6 +1,6 @@
 """The stages of a run, from ingest to publication."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass
@@ -19,12 +19,11 @@ from ..transforms.audit import Audit
 from ..transforms.changes import Outline, changes_since
 from ..transforms.evidence import export_evidence
 from ..transforms.ingest.ingest import Ingest
-from ..transforms.ingest.listing import Listing
 from ..transforms.ingest.workers import Workers
 from ..transforms.result import Report, Window
 from ..transforms.spreadsheets import export_lists
 from ..transforms.store.database import Database
-from ..transforms.store.manifest import StoreDamagedError, verify
+from ..transforms.store.manifest import StoreDamagedError
 from ..transforms.store.store import Store
 from . import aftermath
 from .aftermath import Attempt
@@ -50,6 +49,7 @@ class Stages:
             self.fan_out = partial(fan_out_on_dask, address, read_on_dask)
         self.pages, self.background = Pages(settings), ThreadPoolExecutor(1)
         self._connecting = self.background.submit(Database.connect, settings)
+        self.background.submit(self.pages.compile)
 
     @property
     def database(self) -> Database:
@@ -76,15 +76,11 @@ class Stages:
         if self.layout.is_store_lost:
             raise StoreDamagedError(self.layout.store, "is missing")
         self.store = store = Store.open(self.layout.store)
-        verify(store.root, store.manifest)
+        self.workers.verify_store()
         store.collect_garbage()
         with progress_bar() as progress:
-            Ingest(store, lambda: self.database, self.settings, self.fan_out, progress).run(self._listings())
+            Ingest(store, lambda: self.database, self.settings, self.fan_out, progress).run(self.workers.listings())
         self.workers.release()
-
-    def _listings(self) -> Iterator[Listing]:
-        yield from self.workers.listings()
-        self.background.submit(self.pages.compile)  # from here on this process mostly waits
 
     def measure_cohorts(self) -> None:
         now = times.now()

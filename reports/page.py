@@ -1,7 +1,6 @@
-"""The HTML pages. Every value is escaped by Jinja2; only `prose` adds markup, around text it has escaped."""
+"""The HTML pages. Every value is escaped by Jinja2; only `prose` and `cells` add markup, to escaped text or numbers."""
 
 import glob
-import posixpath
 import re
 from collections import defaultdict
 from functools import partial
@@ -46,10 +45,11 @@ class Pages:
             "listed": wording.listed,
             "iso": iso,
             "of": lambda key, table: table[key],
-            "visible": partial(printable, keep=""),
+            "visible": lambda text: printable(text, ""),
             "prose": _prose,
         }
         jinja.globals |= {
+            "cells": _cells,
             "charts": charts,
             "phrases": phrases,
             "command": partial(phrases.command, settings.config_file),
@@ -91,12 +91,16 @@ def _prose(text: str) -> Markup:
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(text, keep="")))))
 
 
+def _cells(*counts: int) -> Markup:
+    return Markup("".join([f'<td class="num">{count:,d}</td>' for count in counts]))
+
+
 def _queue(paths: list[RefusedPath], *, is_first: bool) -> list[tuple[str, str | None, int, list[RefusedPath]]]:
     """Each folder, a glob for it, how many paths it has, and those shown: the unreviewed before the rest."""
     totals, shown = defaultdict(int), defaultdict(list)
     most = SHOWN_PATHS if is_first else SHOWN_PATHS_OF_OTHERS
     for index, path in enumerate(sorted(paths, key=lambda path: path.review is not None)):
-        folder = posixpath.dirname(path.path)
+        folder = path.path.rpartition("/")[0]
         totals[folder] += 1
         if index < most:
             shown[folder].append(path)

@@ -3,6 +3,7 @@
 import glob
 import re
 import shlex
+from functools import cache
 
 from ..config.times import iso
 from ..transforms.result import Cohort, Report
@@ -10,6 +11,7 @@ from ..transforms.wording import counted, percent
 
 # The order in which failed checks are worth attending to: waiting is pointless while an earlier one stands.
 _URGENCY = ("marker", "false_alarms", "coverage", "readable", "callers", "fresh", "sample", "rate", "review")
+_CONTROL = re.compile("[\x00-\x1f\x7f]")
 
 
 def answer(cohort: Cohort) -> str:
@@ -51,10 +53,15 @@ def identity_sentence(report: Report) -> str:
 
 def command(config: str | None, name: str, arguments: list[str], options: str) -> str:
     """Quoted for any POSIX shell. Arguments that look like options go last, after `--`."""
-    words, ending = shlex.join(arguments), f" --config {shlex.quote(config)}" if config else ""
-    if any(argument.startswith("-") for argument in arguments):
+    words, ending = " ".join(map(shlex.quote, arguments)), _config_option(config)
+    if "-" in [argument[:1] for argument in arguments]:
         return f"session-audit {name} {options}{ending} -- {words}"
     return " ".join(filter(None, ["session-audit", name, words, options])) + ending
+
+
+@cache
+def _config_option(config: str | None) -> str:
+    return f" --config {shlex.quote(config)}" if config else ""
 
 
 def cohort_query(cohort: Cohort, report: Report) -> str:
@@ -65,5 +72,4 @@ def cohort_query(cohort: Cohort, report: Report) -> str:
 
 def exact_glob(path: str) -> str:
     """`review` takes a path as written. Control characters do not survive a clipboard, so `?` stands for them."""
-    control = re.compile("[\x00-\x1f\x7f]")
-    return control.sub("?", glob.escape(path)) if control.search(path) else path
+    return _CONTROL.sub("?", glob.escape(path)) if _CONTROL.search(path) else path

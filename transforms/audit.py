@@ -41,7 +41,7 @@ class Audit:
         self._judge, self._binder = Judge(database, settings, manifest), Binder(database.branch(), settings, manifest)
         is_cached = self._judge.is_cached and self._binder.is_cached(window)
         if is_cached and manifest.rows_in("sweeps") - manifest.cache.sweeps < _FEW_SWEEPS:
-            database.keep_to_calling_threads()
+            database.expect_little()
 
     def start_identity(self, background: Executor) -> None:
         """It runs beside the cohorts, and can choose its evidence while what both of them read is made ready."""

@@ -16,9 +16,10 @@ def show(options: Namespace, document: object, lines: Callable[[], Iterable[str]
         say(*lines())
 
 
-def skip_numpy() -> None:
-    """PyArrow and DuckDB load NumPy wherever it is installed, which is slow. They work without it, as we do."""
-    sys.modules.setdefault("numpy", None)  # pyright: ignore[reportArgumentType]
+def skip_unused_modules() -> None:
+    """PyArrow and DuckDB load NumPy and the cloud file systems where they can. They work without, as we do."""
+    for name in ("numpy", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs"):
+        sys.modules.setdefault(name, None)  # pyright: ignore[reportArgumentType]
 
 
 def say(*lines: str) -> None:

@@ -15,7 +15,7 @@ from ...config.load import load
 from ...config.settings import Settings
 from .. import pipeline
 from ..window import parse_window
-from . import emit, say, skip_numpy
+from . import emit, say, skip_unused_modules
 
 if TYPE_CHECKING:
     from ..stages import Published
@@ -51,7 +51,7 @@ def _audit(options: Namespace, settings: Settings, since: str | None, until: str
     prepare_process()
     if options.direct:
         if not settings.ingest.dask_scheduler:
-            skip_numpy()
+            skip_unused_modules()
         published = pipeline.execute(settings, *window, start_method="fork")
     else:
         published = _through_prefect(settings, *window)

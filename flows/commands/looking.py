@@ -16,7 +16,7 @@ from ...config.settings import Settings
 from ...config.text import printable, storable
 from ...reports import shelf, terminal
 from ..window import parse_moment
-from . import emit, show, skip_numpy
+from . import emit, show, skip_unused_modules
 
 
 class _Ending(msgspec.Struct):
@@ -68,7 +68,7 @@ def _inspected(settings: Settings, name: str) -> dict[str, Any]:
 
 
 def explain(options: Namespace) -> None:
-    skip_numpy()
+    skip_unused_modules()
     from ...transforms.lookup import bound_snapshot, explain
 
     settings = load(options.config)
@@ -80,7 +80,7 @@ def explain(options: Namespace) -> None:
 
 
 def recover(options: Namespace) -> None:
-    skip_numpy()
+    skip_unused_modules()
     from ...transforms.lookup import bound_snapshot, recover
 
     settings = load(options.config)

@@ -55,7 +55,11 @@ class Scope:
         for name in map(literal, names):
             database.execute(f"INSERT INTO reached VALUES (key_of({name}), false, 0), (path_key({name}), false, 0)")
         self._define("is_reached(wanted)", "wanted IN (SELECT reached.key FROM reached)")
-        return any(database.column(stage("identity/spread")) == [0] for _ in range(MAX_STEPS))
+        for step in range(MAX_STEPS):
+            database.define(last_step=step)
+            if database.column(stage("identity/spread")) == [0]:  # the number of rows inserted
+                return True
+        return False
 
     def _define(self, macro: str, condition: str) -> None:
         self._database.execute(f"CREATE OR REPLACE MACRO {macro} AS {condition}")

@@ -10,9 +10,11 @@ from concurrent import futures
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
 from importlib import import_module
 from multiprocessing.connection import wait
+from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 from ...config.settings import Settings
+from ..store.manifest import read_manifest, verify
 from .listing import LOG_KINDS, TRANSCRIPT, Listing, list_sources
 
 if TYPE_CHECKING:
@@ -31,6 +33,7 @@ class Workers:
         self._settings = settings
         self._pool: ProcessPoolExecutor | None = None
         self._listings: list[Future[Listing]] = []
+        self._checks: list[Future[None]] = []
         self._count = (settings.ingest.workers or min(DEFAULT_READERS, os.cpu_count() or 1)) - 1
         if start_method and self._count:
             # A first run has much to read. In a later one, the two listings are most of the work.
@@ -38,8 +41,11 @@ class Workers:
             processes = self._count if is_first else max(self._count, 2)
             self._pool = ProcessPoolExecutor(processes, multiprocessing.get_context(start_method), _start_worker)
             self._listings = [self._pool.submit(list_sources, settings, kinds) for kinds in (LOG_KINDS, (TRANSCRIPT,))]
-            for _ in range(processes * is_first):
-                self._pool.submit(_load_libraries)
+            if is_first:
+                for _ in range(processes):
+                    self._pool.submit(_load_libraries)
+            else:
+                self._checks.append(self._pool.submit(_verify, settings.layout.store))
             self._closing = threading.Thread(target=self._pool.shutdown)
 
     def __enter__(self) -> "Workers":
@@ -56,6 +62,9 @@ class Workers:
         """Lets the workers go, and their memory with them, without waiting."""
         if self._pool and not self._closing.ident:
             self._closing.start()
+
+    def verify_store(self) -> None:
+        return self._checks.pop().result() if self._checks else _verify(self._settings.layout.store)
 
     def listings(self) -> Iterable[Listing]:
         """Those begun at the start serve once. An ingest that is tried again lists again."""
@@ -82,6 +91,10 @@ class Workers:
                     yield future.result()
         finally:
             feeders.shutdown(wait=False, cancel_futures=True)
+
+
+def _verify(root: Path) -> None:
+    verify(root, read_manifest(root))
 
 
 def _load_libraries() -> None:

@@ -26,6 +26,11 @@ _STAGES = Path(__file__).parent.parent
 # Past this DuckDB spills to disk, which keeps the whole process inside 1 GiB.
 MEMORY_LIMIT = "512MB"
 MAX_THREADS = 4
+# Without these a query reads rows or columns that it has no use for.
+_VITAL_OPTIMIZERS = {
+    "cte_inlining", "deliminator", "empty_result_pullup", "expression_rewriter", "filter_pushdown",
+    "join_filter_pushdown", "limit_pushdown", "unused_columns",
+}  # fmt: skip
 # The cache holds DuckDB's hashes, which may differ between its versions.
 PROGRAM = digest_of_values(VERSION, duckdb.__version__, [SCHEMAS[table].names for table in CACHE_TABLES])
 
@@ -99,9 +104,10 @@ class Database:
             self.run("store/merge_starts")
         self.run("store/log_files")
 
-    def keep_to_calling_threads(self) -> None:
-        """A small query is done sooner than it is shared out."""
-        self.execute("SET GLOBAL threads = 1")
+    def expect_little(self) -> None:
+        """A small query is done sooner than it is shared out, or planned with care."""
+        others = set(self.column("SELECT name FROM duckdb_optimizers()")) - _VITAL_OPTIMIZERS
+        self.execute(f"SET GLOBAL threads = 1; SET GLOBAL disabled_optimizers = '{','.join(others)}'")
 
     def branch(self) -> "Database":
         """The same tables, for use from another thread."""
