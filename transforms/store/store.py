@@ -19,7 +19,7 @@ MAX_SMALL_PARTS = 6
 # Other programs read without our lock, so a replaced file stays for this many commits: two hourly runs or more.
 KEPT_GENERATIONS = 4
 MAX_SUPERSEDED = 2000
-_VERSION = ["file_id", "generation"]
+_VERSION_NUMBER = pl.col("file_id") * 2**32 + pl.col("generation")  # as one number it needs no join
 
 
 class Store:
@@ -51,7 +51,8 @@ class Store:
             return pl.DataFrame(SCHEMAS[table].empty_table()).lazy()
         rows = pl.scan_parquet([self.root / part.file for part in parts], glob=False, hive_partitioning=False)
         if table == "files" and self.manifest.superseded:
-            return rows.join(self._superseded().lazy(), on=_VERSION, how="anti")
+            versions = self._superseded().select(_VERSION_NUMBER).to_series()
+            return rows.filter(~_VERSION_NUMBER.is_in(versions.implode()))
         return rows
 
     def append(self, table: str, parts: list[Part]) -> None:
@@ -115,7 +116,7 @@ class Store:
                     os.unlink(self.root / name)
 
     def _superseded(self) -> pl.DataFrame:
-        return pl.DataFrame(self.manifest.superseded, dict.fromkeys(_VERSION, pl.Int64), orient="row")
+        return pl.DataFrame(self.manifest.superseded, {"file_id": pl.Int64, "generation": pl.Int64}, orient="row")
 
     def _compact(self, table: str) -> None:
         """Merges files of like size, so that a row is rewritten only a logarithmic number of times."""
