@@ -61,12 +61,12 @@ def describe(error: BaseException) -> str:
     return str(error) if isinstance(error, AuditError | UsageError | OSError) else f"{type(error).__name__}: {error}"
 
 
-def note_success(settings: Settings, run: history.Run, report: Report, pages: Pages) -> None:
-    """The report is already published, so a fault in one of these neither fails the run nor stops the others."""
+def note_success(settings: Settings, runs: list[history.Run], report: Report, pages: Pages) -> None:
+    """This run is the last of `runs`. It is published, so a fault here neither fails it nor stops the other steps."""
     with _warning("the run history"):
-        history.append(settings.layout, run)
+        history.append(settings.layout, runs[-1])
         shelf.prune(settings)
-        _write_index(settings, pages)
+        _write_index(settings, pages, runs)
     if report.mode == "run":
         with _warning("the metrics"):
             write_metrics(settings, report, has_failed=False)
@@ -78,7 +78,7 @@ def note_success(settings: Settings, run: history.Run, report: Report, pages: Pa
 def note_failure(settings: Settings, started_at: datetime, mode: Mode, cause: str, *, is_news: bool = True) -> None:
     with _warning("the run history"):
         history.append(settings.layout, history.Run(started_at, times.now(), mode, "failed", error=cause[:1000]))
-        _write_index(settings, Pages(settings))
+        _write_index(settings, Pages(settings), history.recent(settings.layout))
     if mode == "run" and is_news:
         with _warning("the metrics"):
             write_metrics(settings, shelf.read_latest(settings.layout), has_failed=True)
@@ -86,10 +86,10 @@ def note_failure(settings: Settings, started_at: datetime, mode: Mode, cause: st
             alerts.announce_failure(settings, cause[:1000])
 
 
-def _write_index(settings: Settings, pages: Pages) -> None:
+def _write_index(settings: Settings, pages: Pages, runs: list[history.Run]) -> None:
     layout = settings.layout
     kept = {folder.name for folder in shelf.kept_folders(layout)}
-    write_atomically(make_private_folder(layout.reports) / shelf.PAGE, pages.index(history.recent(layout), kept))
+    write_atomically(make_private_folder(layout.reports) / shelf.PAGE, pages.index(runs, kept))
 
 
 @contextmanager

@@ -85,8 +85,8 @@ class Stages:
     def measure_cohorts(self) -> None:
         now = times.now()
         window = Window(self.attempt.since, self.attempt.until or now)
-        self.audit = Audit(self.database, self.settings, self.store, window, now)
-        self.audit.start_identity(self.background)
+        self.audit = Audit(self.database, self.settings, self.store, window, now, self.background)
+        self.audit.start_identity()
         self.audit.measure_cohorts()
 
     def export_evidence(self) -> None:
@@ -94,10 +94,9 @@ class Stages:
         self.evidence = export_evidence(self.database, self.draft, self.layout.latest)
 
     def audit_identity(self) -> None:
-        self.audit.finish_identity()
+        self.audit.save_identity()
 
     def conclude(self) -> None:
-        self.audit.save()
         self.report = report = self.audit.conclude()
         if report.mode == "run":
             with suppress(AuditError):  # a damaged earlier report is about to be replaced
@@ -106,8 +105,8 @@ class Stages:
 
     def publish(self) -> None:
         report, layout, draft, evidence = self.report, self.layout, self.draft, self.evidence
-        self.background.submit(self.database.connection.close)  # its memory is free for the report
         export_lists(report, draft)
+        self.background.submit(self.database.connection.close)  # its memory is free for the report
         report.generated_at = times.now()
         decisions = {cohort.name: cohort.decision for cohort in report.cohorts}
         changes = [change.text for change in report.changes or []]
@@ -121,12 +120,13 @@ class Stages:
             decisions,
             changes,
         )
+        self._history = [*history.recent(layout), run]
         content = msgspec.json.encode(report)
         write_atomically(draft / shelf.JSON, content)
-        write_atomically(draft / shelf.PAGE, self.pages.report(report, evidence, [*history.recent(layout), run]))
+        write_atomically(draft / shelf.PAGE, self.pages.report(report, evidence, self._history))
         folder = shelf.shelve(layout, draft, report)
-        run.report, self._run = folder.name, run
+        run.report = folder.name
         self.published = Published(report, content, (layout.latest if report.mode == "run" else folder) / shelf.PAGE)
 
     def notify(self) -> None:
-        aftermath.note_success(self.settings, self._run, self.report, self.pages)
+        aftermath.note_success(self.settings, self._history, self.report, self.pages)

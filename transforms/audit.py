@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from datetime import datetime
-from functools import partial
 from typing import Any, Literal, TypeVar
 
 import msgspec
@@ -16,7 +15,7 @@ from .identity import lifecycle
 from .identity.bind import Binder
 from .identity.summary import summarise_labels, summarise_outcomes
 from .judgements import Judgements
-from .result import Finding, Lines, Report, Source, Window
+from .result import Lines, Report, Source, Window
 from .store.cache import write_cache
 from .store.database import PROGRAM, Database
 from .store.manifest import Cache, digest_of_values
@@ -33,37 +32,41 @@ _FEW_SWEEPS = 100_000
 
 
 class Audit:
-    def __init__(self, database: Database, settings: Settings, store: Store, window: Window, now: datetime) -> None:
+    """Identity runs in the `background`, beside the cohorts."""
+
+    def __init__(
+        self, database: Database, settings: Settings, store: Store, window: Window, now: datetime, background: Executor
+    ) -> None:
         self.database, self.settings, self.store, self.window, self.now = database, settings, store, window, now
-        self.manifest = manifest = store.manifest
-        database.attach(store.root, manifest)
+        self.manifest, self._background = store.manifest, background
+        database.attach(store.root, self.manifest)
         database.open_window(window, now)
-        self._judge, self._binder = Judge(database, settings, manifest), Binder(database.branch(), settings, manifest)
-        is_cached = self._judge.is_cached and self._binder.is_cached(window)
-        if is_cached and manifest.rows_in("sweeps") - manifest.cache.sweeps < _FEW_SWEEPS:
+        self._judge = Judge(database, settings, self.manifest)
+        self._binder = Binder(database.branch(), settings, self.manifest)
+
+    def start_identity(self) -> None:
+        """It can choose its evidence while what both halves read is made ready."""
+        database, manifest, cached_at = self.database, self.manifest, self._binder.cached_at(self.window)
+        are_few = manifest.rows_in("sweeps") - manifest.cache.sweeps < _FEW_SWEEPS
+        if cached_at is not None and self._judge.is_cached and are_few:
             database.expect_little()
-
-    def start_identity(self, background: Executor) -> None:
-        """It runs beside the cohorts, and can choose its evidence while what both of them read is made ready."""
-        self._background = background
-        chosen = background.submit(self._binder.choose, self.window)
-        self.database.gather_logs()
+        chosen = self._background.submit(self._binder.choose, cached_at)
+        database.gather_logs()
         self.mode: Mode = "backfill" if self.window.since else "historical" if self._leaves_out_the_past() else "run"
-        self.database.define(is_current=self.mode == "run")
-        self.database.run("store/damage")
+        database.define(is_current=self.mode == "run")
+        database.run("store/damage")
         self._stored = lifecycle.stored_findings(self.store)
-        self._bound = background.submit(_after, chosen, self._binder.bind)
-        self._examined = background.submit(_after, self._bound, self._examine)
-        self._outcomes = background.submit(_after, self._bound, partial(summarise_outcomes, self._binder.database))
+        self._bound = self._background.submit(_after, chosen, self._binder.bind)
+        self._identity = self._background.submit(_after, self._bound, self._examine)
 
-    def _examine(self) -> list[Finding]:
-        until = self.window.until
+    def _examine(self) -> dict[str, Any]:
+        database, until = self._binder.database, self.window.until
         # A look back finds a file missing today, not at the end of its window.
         at = until if self.mode == "run" else max(until, self.now)
-        findings = lifecycle.advance(self._binder.database, self.settings, self._stored, at)
-        if self.mode == "run":
-            return findings
-        return [each for each in findings if not each.occurred_at or each.occurred_at < until]
+        findings = lifecycle.advance(database, self.settings, self._stored, at)
+        if self.mode != "run":
+            findings = [each for each in findings if not each.occurred_at or each.occurred_at < until]
+        return summarise_outcomes(database) | {"findings": findings}
 
     def measure_cohorts(self) -> None:
         if self.manifest.rows_in("writes"):  # whose they are comes from the bindings
@@ -71,15 +74,12 @@ class Audit:
         self._judge.judge_store()
         self._staged = self._background.submit(self._stage_changes)
         self._judge.narrow_to(self.window)
-        self._cohorts = measure_cohorts(self.database, self.settings, self.window)
-        self._lines = {row.pop("kind"): Lines(**row) for row in self.database.rows("store/lines")}
-        self._labels = summarise_labels(self.database)
+        self._measured = summarise_labels(self.database) | {
+            "cohorts": measure_cohorts(self.database, self.settings, self.window),
+            "lines": {row.pop("kind"): Lines(**row) for row in self.database.rows("store/lines")},
+        }
 
-    def finish_identity(self) -> None:
-        self._identity = self._labels | self._outcomes.result()
-        self._findings = self._examined.result()
-
-    def save(self) -> None:
+    def save_identity(self) -> None:
         """This comes before acknowledgements are laid over the findings."""
         if self._staged.result():
             self.store.commit()
@@ -87,7 +87,7 @@ class Audit:
     def _stage_changes(self) -> bool:
         """Only a run of the present moves finding state. Returns whether there is anything to commit."""
         store, is_run, database = self.store, self.mode == "run", self._binder.database
-        findings, scope = self._examined.result(), self._binder.scope
+        findings, scope = self._identity.result()["findings"], self._binder.scope
         have_findings_moved = is_run and lifecycle.store_changes(store, self._stored, findings)
         if is_cache_due := self._judge.is_cache_behind or (is_run and scope.is_cache_behind):
             database.attach(store.root, store.manifest, "findings")
@@ -110,13 +110,11 @@ class Audit:
             version=VERSION,
             snapshot=self._snapshot(),
             policy=msgspec.to_builtins({name: getattr(settings, name) for name in _POLICY}),
-            lines=self._lines,
             other_events={row["reason"]: row["lines"] for row in rejects if row["kind"] == "sweeps"},
             damaged_transcript_lines=sum(row["lines"] for row in rejects if row["kind"] == "transcript"),
             unavailable_sources=[Source(each.kind, each.path, each.cause) for each in self.manifest.unavailable],
-            cohorts=self._cohorts,
-            findings=self._findings,
-            **self._identity,
+            **self._measured,
+            **self._identity.result(),
         )
         return apply_judgements(report, Judgements.read(settings.layout), self.now)
 

@@ -184,6 +184,16 @@ def test_odd_targets_are_findings_and_never_hang(site):
         assert nonzero(report["lanes"]) == {"interactive": 1}
 
 
+def test_a_folder_that_can_be_listed_but_not_searched_is_one_unavailable_source(site):
+    site.wrapper_run("a000")
+    folder = site.wrapper_run("a001")[1].parent
+    site.run()
+    folder.chmod(0o400)
+    report = site.ask("run", "--direct", prefix=UNPRIVILEGED)
+    folder.chmod(0o700)
+    assert [(each["kind"], each["path"]) for each in findings(report)] == [("source_unavailable", str(folder))]
+
+
 def test_journal_collisions_and_scratch(site):
     site.configure('[identity]\nscratch = ["scratch"]')
     for label in ("a000", "a001"):

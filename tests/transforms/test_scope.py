@@ -145,7 +145,7 @@ def examine_everything(site, until, monkeypatch):
     settings = load(str(site.config))
     settings.data_dir = str(site.root / "whole")
     with monkeypatch.context() as patch:
-        patch.setattr(Binder, "is_cached", lambda *_: False)
+        patch.setattr(Binder, "cached_at", lambda *_: None)
         return json.loads(pipeline.execute(settings, None, until).json)
 
 

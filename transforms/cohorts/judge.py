@@ -9,7 +9,7 @@ from ...config.settings import Settings
 from ...config.times import EPOCH
 from ..ingest.signatures import reading_of
 from ..result import Window
-from ..store.database import PROGRAM, Database, literal
+from ..store.database import Database, literal, usable_cache
 from ..store.manifest import Manifest, digest_of_values
 
 BY_DAY = ("tallies", "flagged", "authored")
@@ -22,7 +22,7 @@ class Judge:
         self.database, self.manifest = database, manifest
         rules = (settings.identity.max_session_hours, settings.deployments, settings.remap)
         self.rules = digest_of_values(*rules, reading_of("sweeps", settings))
-        self.is_cached = (manifest.cache.program, manifest.cache.sweep_rules) == (PROGRAM, self.rules)
+        self.is_cached = usable_cache(manifest).sweep_rules == self.rules
         self.stale: list[date] | None = None  # None where no day's cached judgement can be used
         database.define(cache_generation=manifest.cache.generation)
         define_rules(database, settings)

@@ -8,7 +8,7 @@ from ..ingest.listing import TRANSCRIPT, dedicated_folders
 from ..ingest.patterns import covering_pattern
 from ..ingest.signatures import reading_of
 from ..result import Window
-from ..store.database import PROGRAM, Database
+from ..store.database import Database, usable_cache
 from ..store.manifest import Manifest, digest_of_values
 from .scope import Scope
 
@@ -32,14 +32,14 @@ class Binder:
         places = (os.path.expanduser("~"), settings.base_dir, self._dedicated, self._retention, self._constants)
         self.rules = digest_of_values(config_digest(settings), reading_of(TRANSCRIPT, settings), *places)
 
-    def is_cached(self, window: Window) -> bool:
-        cache = self.manifest.cache
+    def cached_at(self, window: Window) -> int | None:
+        """The generation of the cache, if it holds under these rules and leads up to this window."""
+        cache = usable_cache(self.manifest)
         leads_up = not window.since and cache.until is not None and cache.until <= window.until
-        return leads_up and (cache.program, cache.identity_rules) == (PROGRAM, self.rules)
+        return cache.generation if leads_up and cache.identity_rules == self.rules else None
 
-    def choose(self, window: Window | None, names: Sequence[str] = ()) -> None:
-        """With no window, or one that the cache does not lead up to, all the evidence is in scope."""
-        cached_at = self.manifest.cache.generation if window and self.is_cached(window) else None
+    def choose(self, cached_at: int | None, names: Sequence[str] = ()) -> None:
+        """With no cache to go on, all the evidence is in scope."""
         self.scope = Scope(self.database, cached_at, names)
 
     def bind(self) -> None:

@@ -37,9 +37,9 @@ def stored_findings(store: Store) -> list[Finding]:
 
 
 def store_changes(store: Store, stored: list[Finding], findings: list[Finding]) -> bool:
-    """`advance` returns an unchanged finding as the very object that it was given."""
+    """Returns whether there were any."""
     earlier = {finding.id: finding for finding in stored}
-    changed = [finding for finding in findings if earlier.get(finding.id) is not finding]
+    changed = [finding for finding in findings if earlier.get(finding.id) != finding]
     replaced = [finding.id for finding in changed if finding.id in earlier]
     store.delete("findings", pl.DataFrame({"id": replaced}))
     store.add("findings", table_of("findings", changed))
@@ -113,7 +113,7 @@ def _raised(identifier: str, row: Row, before: Finding | None, at: datetime, dig
     )
     if before:
         finding.revision = before.revision + _has_grown(before, finding)
-    return before if before and before == finding else finding
+    return finding
 
 
 def _has_grown(before: Finding, now: Finding) -> bool:

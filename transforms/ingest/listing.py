@@ -6,6 +6,7 @@ import os
 import stat
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import TypeGuard
 
 from ...config.settings import Settings
 from ...config.text import storable
@@ -132,18 +133,22 @@ class _Walker:
         return [
             (path, found)
             for name, found in sorted(odd.items())
-            if not isinstance(found, OSError) and stat.S_ISDIR(found.st_mode)
-            if not is_side_folder(self.kind, name) and (path := f"{folder}/{name}") != self.data_dir
+            if _is_folder(found)
+            and not is_side_folder(self.kind, name)
+            and (path := f"{folder}/{name}") != self.data_dir
         ]
 
     def _note_odd(self, path: str, found: os.stat_result | OSError) -> None:
-        if isinstance(found, OSError):
-            # A log that is a dangling link may be a lost mount. One that is simply gone was rotated.
-            is_gone = found.errno == errno.ENOENT and not os.path.islink(path)
-            if not is_gone and (self.kind != TRANSCRIPT or not os.path.islink(path)):
-                self._refuse(path, describe(found))
-        elif self.kind != TRANSCRIPT and not stat.S_ISDIR(found.st_mode):
-            self._refuse(path, IRREGULAR)
+        """A file that is simply gone was rotated. A log that is a dangling link may be a lost mount."""
+        if isinstance(found, OSError) and not os.path.islink(path):
+            if found.errno != errno.ENOENT:
+                raise found  # the fault is the folder's, and is named once
+        elif self.kind != TRANSCRIPT and not _is_folder(found):
+            self._refuse(path, describe(found) if isinstance(found, OSError) else IRREGULAR)
 
     def _refuse(self, path: str, cause: str) -> None:
         self.listing.unavailable.append((self.kind, path, cause))
+
+
+def _is_folder(found: os.stat_result | OSError) -> TypeGuard[os.stat_result]:
+    return not isinstance(found, OSError) and stat.S_ISDIR(found.st_mode)

@@ -6,6 +6,7 @@ import stat
 import sys
 import time
 from collections.abc import Callable, Iterator
+from typing import Any
 
 import msgspec
 import stringzilla
@@ -27,6 +28,7 @@ EDGE_BYTES = 8 << 10
 # A file changed this recently could change again without its times moving, so it is checked again next run.
 _CLOCK_TICK_NS = 20_000_000
 _OPEN = os.O_RDONLY | os.O_NONBLOCK  # a pipe must not hang the run
+_CORRUPT: tuple[Any, ...] = (EOFError, gzip_ng.BadGzipFile, zlib_ng.error, zstd.ZstdError)
 _MULTILINE_ARRAY = re.compile(rb"\s*\[[ \t\r]*(\n\s*\{|\{[^\n]*[,{][ \t\r]*\n)")
 
 
@@ -195,7 +197,7 @@ class Reader:
                         self.fault = f"unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB; the rest was not read"
                         return
                     yield chunk
-            except (EOFError, gzip_ng.BadGzipFile, zlib_ng.error, zstd.ZstdError):
+            except _CORRUPT:
                 self.fault = "the compressed data is cut off or corrupt"
 
     def _crc_up_to(self, offset: int) -> int:

@@ -73,13 +73,14 @@ class Workers:
 
     def fan_out(self, jobs: "list[Job]") -> "Iterator[Outcome]":
         """The workers take jobs from the front, and this process from the back."""
-        if not (pool := self._pool):
+        pool = self._pool
+        if pool is None:
             yield from map(_run, jobs)
             return
         # The pool would commit to jobs ahead of time, so a thread hands it each one only as a worker comes free.
         feeders = ThreadPoolExecutor(self._count)
         try:
-            unfinished = {feeders.submit(lambda job: pool.submit(_run, job).result(), job): job for job in jobs}
+            unfinished = {feeders.submit(_run_in, pool, job): job for job in jobs}
             while unfinished:
                 last = next(reversed(unfinished))
                 if last.cancel():
@@ -99,6 +100,10 @@ def _verify(root: Path) -> None:
 
 def _load_libraries() -> None:
     import_module(".jobs", __package__)
+
+
+def _run_in(pool: ProcessPoolExecutor, job: "Job") -> "Outcome":
+    return pool.submit(_run, job).result()
 
 
 def _run(job: "Job") -> "Outcome":

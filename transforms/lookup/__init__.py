@@ -18,6 +18,6 @@ def bound_snapshot(settings: Settings, until: datetime, names: Sequence[str] = (
         window, binder = Window(None, until), Binder(database, settings, manifest)
         database.open_window(window, times.now())
         database.gather_logs()
-        binder.choose(window if names else None, names)
+        binder.choose(binder.cached_at(window) if names else None, names)
         binder.bind()
         yield database

@@ -17,7 +17,7 @@ from ...config.settings import Settings
 from ...config.times import EPOCH
 from ..ingest.side_files import STEM_ENDING
 from ..result import Window
-from .manifest import Manifest, digest_of_values, read_manifest, reading, verify
+from .manifest import Cache, Manifest, digest_of_values, read_manifest, reading, verify
 from .schemas import CACHE_TABLES, SCHEMAS
 
 Row = dict[str, Any]
@@ -33,6 +33,10 @@ _VITAL_OPTIMIZERS = {
 }  # fmt: skip
 # The cache holds DuckDB's hashes, which may differ between its versions.
 PROGRAM = digest_of_values(VERSION, duckdb.__version__, [SCHEMAS[table].names for table in CACHE_TABLES])
+
+
+def usable_cache(manifest: Manifest) -> Cache:
+    return manifest.cache if manifest.cache.program == PROGRAM else Cache()
 
 
 def literal(value: object) -> str:
@@ -81,7 +85,7 @@ class Database:
     def attach(self, root: Path, manifest: Manifest, *tables: str) -> None:
         """Shows the tables, or all of them, as views named `stored_<table>`."""
         for table in tables or SCHEMAS:
-            if table in CACHE_TABLES and manifest.cache.program != PROGRAM:
+            if table in CACHE_TABLES and not usable_cache(manifest).program:
                 self.connection.register("no_rows", SCHEMAS[table].empty_table())
                 self.execute(f"CREATE OR REPLACE TABLE stored_{table} AS FROM no_rows")
                 continue
