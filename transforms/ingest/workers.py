@@ -40,12 +40,11 @@ class Workers:
             is_first = not settings.layout.store.exists()
             processes = self._count if is_first else max(self._count, 2)
             self._pool = ProcessPoolExecutor(processes, multiprocessing.get_context(start_method), _start_worker)
-            self._listings = [self._pool.submit(list_sources, settings, kinds) for kinds in (LOG_KINDS, (TRANSCRIPT,))]
-            if is_first:
-                for _ in range(processes):
-                    self._pool.submit(_load_libraries)
-            else:
+            if not is_first:
                 self._checks.append(self._pool.submit(_verify, settings.layout.store))
+            self._listings = [self._pool.submit(list_sources, settings, kinds) for kinds in (LOG_KINDS, (TRANSCRIPT,))]
+            for _ in range(processes if is_first else 0):
+                self._pool.submit(_load_libraries)
             self._closing = threading.Thread(target=self._pool.shutdown)
 
     def __enter__(self) -> "Workers":
