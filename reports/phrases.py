@@ -43,11 +43,11 @@ def next_step(cohort: Cohort) -> str:
 def identity_sentence(report: Report) -> str:
     total, proven = sum(report.bindings.values()), report.bindings["bound"] + report.bindings["found"]
     alerts = [group.total for group in report.finding_groups if group.severity == "alert"]
-    share = (
-        f"{percent(report.share_proven)} of sessions proven ({proven:,} of {total:,})."
-        if total
-        else "No session records."
-    )
+    share = "No session records."
+    if total:
+        deleted = sum(each.cause == "cleaned_up" and each.state != "resolved" for each in report.findings)
+        rest = f"; the harness deleted the transcripts of {deleted:,} on schedule" if deleted else ""
+        share = f"{percent(report.share_proven)} of sessions proven ({proven:,} of {total:,}{rest})."
     return f"{counted(sum(alerts), 'open alert')} from {counted(len(alerts), 'cause')}. {share}" if alerts else share
 
 

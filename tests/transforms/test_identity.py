@@ -88,6 +88,7 @@ def test_a_healthy_fleet_is_quiet(site):
     report = site.run(T0 + 40 * DAY)
     assert (before["findings"], report["status"], report["lanes"]) == ([], "ok", before["lanes"])
     assert [(each["cause"], each["severity"]) for each in findings(report)] == [("cleaned_up", "info")]
+    assert "deleted the transcripts of 1 on schedule" in (site.data / "reports/latest/index.html").read_text()
 
 
 def test_records_and_refs_merge_and_rewrites_replace(site):

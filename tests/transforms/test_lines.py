@@ -75,6 +75,12 @@ def test_a_wrong_format_is_named_and_never_a_silent_zero(site, build, cause):
     assert (finding["path"], report["status"], report["lines"]["sweeps"]["accepted"]) == (str(site.sweeps), "alert", 0)
 
 
+@pytest.mark.parametrize("spoil", [lambda packed: packed[:-4], lambda packed: packed + b"junk"])
+def test_the_rows_before_the_damage_in_a_gzip_file_are_read(site, spoil):
+    site.append("sweeps/old.jsonl.gz", spoil(gzip.compress(jsonl(site.sweep_row(), site.sweep_row()))), T0)
+    assert nonzero(site.run()["lines"]["sweeps"]) == {"read": 3, "accepted": 2, "unreadable": 1}
+
+
 def test_a_file_saved_again_as_utf8_resolves_its_finding(site):
     row = jsonl(site.sweep_row())
     site.append(site.sweeps, row.decode().encode("utf-16"))

@@ -1,17 +1,18 @@
 """One evidence file, read in blocks of whole lines from where the last run stopped."""
 
+import gzip
 import os
 import re
 import stat
 import sys
 import time
+import zlib
 from collections.abc import Callable, Iterator
-from typing import Any
 
 import msgspec
 import stringzilla
 import xxhash
-from zlib_ng import gzip_ng, zlib_ng
+from zlib_ng.zlib_ng import crc32
 
 from .listing import describe
 from .salvage import BOM, finished_length
@@ -28,7 +29,6 @@ EDGE_BYTES = 8 << 10
 # A file changed this recently could change again without its times moving, so it is checked again next run.
 _CLOCK_TICK_NS = 20_000_000
 _OPEN = os.O_RDONLY | os.O_NONBLOCK  # a pipe must not hang the run
-_CORRUPT: tuple[Any, ...] = (EOFError, gzip_ng.BadGzipFile, zlib_ng.error, zstd.ZstdError)
 _MULTILINE_ARRAY = re.compile(rb"\s*\[[ \t\r]*(\n\s*\{|\{[^\n]*[,{][ \t\r]*\n)")
 
 
@@ -187,7 +187,8 @@ class Reader:
             yield chunk
 
     def _unpacked(self) -> Iterator[bytes]:
-        unpack: Callable = gzip_ng.open if self.opening.startswith(b"\x1f") else zstd.open
+        """zlib-ng unpacks faster, but withholds the last rows before a cut."""
+        unpack: Callable = gzip.open if self.opening.startswith(b"\x1f") else zstd.open
         total = 0
         with open(self._descriptor, "rb", closefd=False) as packed, unpack(packed) as stream:
             try:
@@ -197,13 +198,13 @@ class Reader:
                         self.fault = f"unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB; the rest was not read"
                         return
                     yield chunk
-            except _CORRUPT:
+            except (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError):
                 self.fault = "the compressed data is cut off or corrupt"
 
     def _crc_up_to(self, offset: int) -> int:
         crc = 0
         for start in range(0, offset, BLOCK_BYTES):
-            crc = zlib_ng.crc32(os.pread(self._descriptor, min(BLOCK_BYTES, offset - start), start), crc)
+            crc = crc32(os.pread(self._descriptor, min(BLOCK_BYTES, offset - start), start), crc)
         return crc
 
 

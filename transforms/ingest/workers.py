@@ -20,8 +20,8 @@ from .listing import LOG_KINDS, TRANSCRIPT, Listing, list_sources
 if TYPE_CHECKING:
     from .jobs import Job, Outcome
 
-# Each worker takes about 150 MB, and the whole run must fit in 1 GiB.
-DEFAULT_READERS = 3
+# Each worker takes about 100 MB, and the whole run must fit in 1 GiB.
+DEFAULT_READERS = 4
 
 StartMethod = Literal["fork", "spawn"]
 
