@@ -195,6 +195,20 @@ def test_a_folder_that_can_be_listed_but_not_searched_is_one_unavailable_source(
     assert [(each["kind"], each["path"]) for each in findings(report)] == [("source_unavailable", str(folder))]
 
 
+@pytest.mark.parametrize("older", [0, 1])
+def test_when_two_groups_merge_the_older_finding_lives_on(site, older):
+    ids = sorted(site.uuid() for _ in range(4))
+    groups = [ids[:2], ids[2:]]
+    seen = []
+    for day, group in enumerate([groups[older], groups[1 - older]], 1):
+        for session_id in group:
+            site.wrapper_run(session_id=session_id, journal_path=f"{day}.md")
+        seen.append({each["id"] for each in findings(site.run(T0 + day * DAY))})
+    site.records.write_text(site.records.read_text().replace("1.md", "3.md").replace("2.md", "3.md"))
+    (merged,) = findings(site.run(T0 + 3 * DAY))
+    assert (len(seen[1]), {merged["id"]}, merged["sessions"]) == (2, seen[0], ids)
+
+
 def test_journal_collisions_and_scratch(site):
     site.configure('[identity]\nscratch = ["scratch"]')
     for label in ("a000", "a001"):

@@ -52,14 +52,15 @@ def advance(database: Database, settings: Settings, stored: list[Finding], at: d
         database.run(f"identity/{name}")
     digest = config_digest(settings)
     earlier = {finding.id: finding for finding in stored}
-    by_member = {
-        (each.kind, session): each for each in stored if each.kind in _SHARED_KINDS for session in each.sessions
-    }
+    by_member = defaultdict(list)
+    for finding in stored:
+        for session in finding.sessions if finding.kind in _SHARED_KINDS else ():
+            by_member[finding.kind, session].append(finding)
     findings: dict[str, Finding] = {}
     for row in _raised_rows(database):
         # A group keeps its id when a session joins or leaves it, or its file moves.
-        members = (by_member.get((row["kind"], session)) for session in row["sessions"] or ())
-        before = next((each for each in members if each and each.id not in findings), None)
+        groups = (each for session in row["sessions"] or () for each in by_member.get((row["kind"], session), ()))
+        before = min((each for each in groups if each.id not in findings), key=_seniority, default=None)
         identifier = before.id if before else finding_id(row["kind"], row["subject"])
         if identifier in findings:
             identifier = finding_id(row["kind"], " ".join(row["sessions"]))
@@ -124,6 +125,11 @@ def _has_grown(before: Finding, now: Finding) -> bool:
         or (before.severity, now.severity) == ("info", "alert")
         or (now.sessions != before.sessions and not set(now.sessions) <= set(before.sessions))
     )
+
+
+def _seniority(finding: Finding) -> tuple[object, ...]:
+    """Which of a session's earlier groups lives on must not depend on the order in which they were stored."""
+    return (finding.state == "resolved", finding.first_seen, finding.id)
 
 
 def _rank(finding: Finding) -> tuple[object, ...]:

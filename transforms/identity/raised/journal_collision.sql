@@ -3,4 +3,5 @@ SELECT min(located(journal_path)) AS subject, subject AS path, list_sort(list(se
        count(*) AS count, count(*) || ' sessions name one journal, so one may have overwritten another' AS detail
 FROM (SELECT * EXCLUDE (path) FROM troubled) JOIN sharing USING (session_no)
 WHERE is_journal
-GROUP BY key;
+GROUP BY key
+ORDER BY sessions;

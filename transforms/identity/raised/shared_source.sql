@@ -17,4 +17,5 @@ shared AS (
 SELECT * EXCLUDE (proven), path AS subject, CASE WHEN len(proven) = 1 THEN proven[1] END AS owner,
        count || ' sessions are on one transcript; '
        || coalesce('its proven owner is ' || owner, 'no one owner is proven') AS detail
-FROM shared;
+FROM shared
+ORDER BY sessions;
