@@ -16,6 +16,8 @@ from .times import parse_time
 
 FILE_NAME = "session-audit.toml"
 CONFIG_VARIABLE = "SESSION_AUDIT_CONFIG"
+# Passed on by a command that found no config, so that a flow in another working folder does not find one.
+NO_FILE = "(defaults)"
 
 
 def find_config(named: str | None) -> Path | None:
@@ -39,7 +41,7 @@ def default_data_dir() -> str:
 
 
 def load(named: str | None) -> Settings:
-    file = find_config(named)
+    file = None if named == NO_FILE else find_config(named)
     try:
         document = tomllib.loads(file.read_text(encoding="utf-8-sig")) if file else {}
         return _settle(_validate(document), file, has_sources="sources" in document)

@@ -99,7 +99,7 @@ class Ingest(Section):
     dask_scheduler: Text | None = None
 
 
-class Settings(Section, dict=True):
+class Settings(Section):
     data_dir: str = ""
     timezone: Text | None = None
     sources: Sources = field(default_factory=Sources)

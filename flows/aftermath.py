@@ -4,7 +4,6 @@ import logging
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
-from typing import Literal
 
 import msgspec
 
@@ -15,12 +14,10 @@ from ..config.settings import Settings
 from ..reports import history, shelf
 from ..reports.metrics import write_metrics
 from ..reports.page import Pages
-from ..transforms.result import Report
+from ..transforms.result import Mode, Report
 from . import alerts
 
 log = logging.getLogger("session_audit")
-
-Mode = Literal["run", "backfill"]
 
 
 class Attempt(msgspec.Struct):
@@ -63,26 +60,29 @@ def describe(error: BaseException) -> str:
 
 def note_success(settings: Settings, runs: list[history.Run], report: Report, pages: Pages) -> None:
     """This run is the last of `runs`. It is published, so a fault here neither fails it nor stops the other steps."""
-    with _warning("the run history"):
+    with warning_only("the run history"):
         history.append(settings.layout, runs[-1])
         shelf.prune(settings)
         _write_index(settings, pages, runs)
     if report.mode == "run":
-        with _warning("the metrics"):
+        with warning_only("the metrics"):
             write_metrics(settings, report, has_failed=False)
-        with _warning("the alerts' state"):
+        with warning_only("the alerts' state"):
             alerts.announce_report(settings, report)
         alerts.ping_heartbeat(settings)
 
 
 def note_failure(settings: Settings, started_at: datetime, mode: Mode, cause: str, *, is_news: bool = True) -> None:
-    with _warning("the run history"):
+    with warning_only("the run history"):
         history.append(settings.layout, history.Run(started_at, times.now(), mode, "failed", error=cause[:1000]))
         _write_index(settings, Pages(settings), history.recent(settings.layout))
     if mode == "run" and is_news:
-        with _warning("the metrics"):
-            write_metrics(settings, shelf.read_latest(settings.layout), has_failed=True)
-        with _warning("the alerts' state"):
+        with warning_only("the metrics"):
+            latest = None
+            with suppress(AuditError):
+                latest = shelf.read_latest(settings.layout)
+            write_metrics(settings, latest, has_failed=True)
+        with warning_only("the alerts' state"):
             alerts.announce_failure(settings, cause[:1000])
 
 
@@ -93,7 +93,7 @@ def _write_index(settings: Settings, pages: Pages, runs: list[history.Run]) -> N
 
 
 @contextmanager
-def _warning(what: str) -> Iterator[None]:
+def warning_only(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:

@@ -12,7 +12,7 @@ from ..config.errors import UsageError
 from ..config.load import secret
 from ..config.settings import Settings
 from ..config.text import printable
-from ..reports.phrases import rate_sentence
+from ..reports.phrases import decision_sentence
 from ..reports.shelf import PAGE
 from ..transforms.result import Report
 from ..transforms.wording import listed, moment
@@ -85,8 +85,7 @@ def _decision_lines(outbox: Outbox, report: Report) -> list[str]:
         is_routine = before == "accept" and cohort.failed_checks == ["review"]
         if cohort.decision != before and not is_routine:
             outbox.decisions[cohort.name] = cohort.decision
-            failing = f" Failing: {', '.join(cohort.failed_checks)}." if cohort.failed_checks else ""
-            lines.append(f"Cohort {cohort.name}: {before} -> {cohort.decision}. {rate_sentence(cohort)}{failing}")
+            lines.append(f"Cohort {cohort.name}: {before} -> {decision_sentence(cohort)}")
     return lines
 
 

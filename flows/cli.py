@@ -17,7 +17,7 @@ _OFTEN_CALLED = ("run", "guard", "launch")
 
 
 def build_parser(only: str | None = None) -> argparse.ArgumentParser:
-    """Building every command would take a tenth of the guard's time, so with `only` the others are left out."""
+    """Building every command would take a tenth of the guard's time, so with `only` most are left out."""
     parser = argparse.ArgumentParser(
         "session-audit",
         description="May this commit guard be enforced, and is anything attributed to the wrong run?",

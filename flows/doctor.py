@@ -9,7 +9,6 @@ from typing import Literal
 import msgspec
 
 from ..config import times
-from ..config.disk import try_lock
 from ..config.errors import AuditError, UsageError
 from ..config.load import secret
 from ..config.settings import Settings
@@ -19,8 +18,7 @@ from ..transforms.judgements import Judgements
 from ..transforms.store import manifest as manifests
 from ..transforms.wording import counted, listed, moment
 from . import alerts
-from .prefect_server import ADDRESS_FILE, home_of, is_answering
-from .window import cron_fault
+from .prefect_server import ADDRESS_FILE, cron_fault, home_of, is_answering, is_serving
 
 # A run writes a report and may rewrite much of the store before it frees the old files.
 MIN_FREE_BYTES = 500 << 20
@@ -64,10 +62,9 @@ def _config(settings: Settings) -> Iterator[Diagnosis]:
 
 def _sources(settings: Settings) -> Iterator[Diagnosis]:
     listing = list_sources(settings)
-    for kind, path, cause in listing.unavailable:
-        yield Diagnosis(
-            "sources", "fault", f"the {kind} source {path} {cause}", "Mount or restore it, or correct the config."
-        )
+    for source in listing.unavailable:
+        detail = f"the {source.kind} source {source.path} {source.cause}"
+        yield Diagnosis("sources", "fault", detail, "Mount or restore it, or correct the config.")
     for kind, files in listing.files.items():
         paths = [file.path for file in files]
         if closed := [path for path in paths if not os.access(path, os.R_OK)]:
@@ -190,14 +187,6 @@ def _scheduler(settings: Settings) -> Iterator[Diagnosis]:
         yield Diagnosis(
             "scheduler", "ok" if is_up else "fault", f"`serve` at {origin}", None if is_up else "Restart `serve`."
         )
-
-
-def is_serving(settings: Settings) -> bool:
-    lock = home_of(settings, standing=True) / "lock"
-    if not lock.exists():
-        return False
-    with try_lock(lock) as is_free:
-        return not is_free
 
 
 def _nearest(path: Path) -> Path:

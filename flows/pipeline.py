@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from datetime import datetime
 from typing import TYPE_CHECKING
 
@@ -62,6 +62,8 @@ def execute(
 def fail_to_start(settings: Settings, started_at: datetime, since: datetime | None, error: Exception) -> AuditError:
     from .aftermath import describe, note_failure
 
-    with suppress(OSError):
+    with ExitStack() as stack, suppress(OSError):
+        with suppress(OSError):  # with the data folder out of reach, the alert must still go out
+            stack.enter_context(locked(settings.layout.run_lock))
         note_failure(settings, started_at, "backfill" if since else "run", describe(error))
     return AuditError(describe(error))

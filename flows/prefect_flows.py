@@ -19,6 +19,7 @@ from ..config.settings import Settings
 from ..reports import history, terminal
 from ..transforms.ingest.jobs import run_job
 from . import pipeline
+from .aftermath import warning_only
 from .window import parse_window
 
 if TYPE_CHECKING:
@@ -62,9 +63,10 @@ def _audit(settings: Settings, since: datetime | None, until: datetime | None) -
     # Workers on other machines can report their tasks only to a server that they can reach.
     on_dask = read_files if settings.prefect.api_url else None
     published = pipeline.execute(settings, since, until, call=_call_as_task, start_method="spawn", read_on_dask=on_dask)
-    key = f"session-audit-{published.report.mode}"
-    create_markdown_artifact(terminal.markdown(published.report), key, "Decisions and identity status")
     results.get([]).append(published)
+    with warning_only("Prefect's artifact"):
+        key = f"session-audit-{published.report.mode}"
+        create_markdown_artifact(terminal.markdown(published.report), key, "Decisions and identity status")
     return published.report.status
 
 

@@ -11,7 +11,8 @@ from contextlib import chdir, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from ..config.disk import locked, make_private_folder, private, write_atomically
+from ..config import times
+from ..config.disk import locked, make_private_folder, private, try_lock, write_atomically
 from ..config.errors import AuditError
 from ..config.load import secret
 from ..config.settings import Settings
@@ -31,6 +32,24 @@ log = logging.getLogger("session_audit")
 
 def home_of(settings: Settings, *, standing: bool) -> Path:
     return settings.layout.prefect / ("standing" if standing else "temporary")
+
+
+def is_serving(settings: Settings) -> bool:
+    lock = home_of(settings, standing=True) / "lock"
+    if not lock.exists():
+        return False
+    with try_lock(lock) as is_free:
+        return not is_free
+
+
+def cron_fault(settings: Settings) -> str | None:
+    from cronsim import CronSim, CronSimError
+
+    try:
+        CronSim(settings.schedule.cron, times.now())
+    except CronSimError as error:
+        return f"`schedule.cron` {settings.schedule.cron!r} is not a cron line: {error}"
+    return None
 
 
 @contextmanager

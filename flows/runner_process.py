@@ -1,4 +1,4 @@
-"""Registers the two deployments and runs them: runner_process [CONFIG]"""
+"""Registers the two deployments and runs them: runner_process CONFIG"""
 
 import asyncio
 import sys
@@ -7,7 +7,7 @@ from typing import Any
 from uuid import UUID
 
 from ..config import times
-from ..config.load import load
+from ..config.load import NO_FILE, load
 from ..config.settings import Settings
 from .children import die_with_parent
 
@@ -22,7 +22,7 @@ async def serve(settings: Settings) -> None:
 
     schedule = settings.schedule
     common: dict[str, Any] = {
-        "parameters": {"config": settings.config_file},
+        "parameters": {"config": settings.config_file or NO_FILE},
         "entrypoint_type": EntrypointType.MODULE_PATH,
     }
     timing: dict[str, Any] = (
@@ -58,4 +58,4 @@ async def _catch_up(hourly: UUID) -> None:
 
 if __name__ == "__main__":
     die_with_parent()
-    asyncio.run(serve(load(sys.argv[1] if sys.argv[1:] else None)))
+    asyncio.run(serve(load(sys.argv[1])))

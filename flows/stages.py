@@ -68,8 +68,8 @@ class Stages:
         return [(stage.__name__, stage) for stage in stages]
 
     def close(self) -> None:
-        self.background.shutdown()
-        if not self._connecting.exception():
+        self.background.shutdown(cancel_futures=True)  # after a failure, queued stages are of no use
+        if not self._connecting.cancelled() and not self._connecting.exception():
             self.database.connection.close()
 
     def ingest(self) -> None:

@@ -22,13 +22,3 @@ def parse_window(settings: Settings, since: str | None, until: str | None) -> tu
     if start and end and start >= end:
         raise UsageError(f"--since {since} is not before --until {until}")
     return start, end
-
-
-def cron_fault(settings: Settings) -> str | None:
-    from cronsim import CronSim, CronSimError
-
-    try:
-        CronSim(settings.schedule.cron, datetime.now(UTC))
-    except CronSimError as error:
-        return f"`schedule.cron` {settings.schedule.cron!r} is not a cron line: {error}"
-    return None

@@ -24,7 +24,7 @@ class Segment:
 class Series:
     name: str
     top: float
-    points: list[tuple[float, float, date, float]]  # x, y from the top, day, value
+    points: list[tuple[float, float, date]]  # x, y from the top, day
     lines: list[tuple[float, float, float, float]]
 
 
@@ -93,8 +93,7 @@ def daily(cohort: Cohort, report: Report) -> Daily:
 
     def series(name: str, values: dict[date, float], top: float) -> Series:
         points = [
-            (100 * ((day - first).days + 0.5) / span, 100 * (1 - value / top), day, value)
-            for day, value in values.items()
+            (100 * ((day - first).days + 0.5) / span, 100 * (1 - value / top), day) for day, value in values.items()
         ]
         return Series(name, top, points, [(*a[:2], *b[:2]) for a, b in pairwise(points) if (b[2] - a[2]).days == 1])
 

@@ -9,6 +9,7 @@ import msgspec
 
 from ..config.disk import append_line
 from ..config.layout import Layout
+from ..transforms.result import Mode, Status
 
 # Only this much of the end is read, so a year of history costs no more than a month.
 _RECENT_BYTES = 512 << 10
@@ -17,8 +18,8 @@ _RECENT_BYTES = 512 << 10
 class Run(msgspec.Struct, omit_defaults=True):
     started_at: datetime
     finished_at: datetime
-    mode: Literal["run", "historical", "backfill"]
-    status: Literal["ok", "alert", "no_data", "failed"]
+    mode: Mode
+    status: Status | Literal["failed"]
     since: datetime | None = None
     until: datetime | None = None
     decisions: dict[str, str] = {}

@@ -2,10 +2,11 @@
 
 from collections import Counter
 from pathlib import Path
+from typing import get_args
 
 from ..config.disk import write_atomically
 from ..config.settings import Settings
-from ..transforms.result import Report
+from ..transforms.result import Decision, Report, Status
 
 _Samples = list[tuple[dict[str, str], float | None]]
 
@@ -30,7 +31,6 @@ def _of_report(report: Report) -> dict[str, tuple[str, _Samples]]:
         return [({"cohort": cohort.name}, getattr(cohort, field)) for cohort in report.cohorts]
 
     open_findings = Counter(finding.severity for finding in report.findings if finding.state == "open")
-    decisions = ("accept", "reject", "inconclusive")
     return {
         "last_success_timestamp_seconds": (
             "When the last successful run finished.",
@@ -44,12 +44,12 @@ def _of_report(report: Report) -> dict[str, tuple[str, _Samples]]:
             [
                 ({"cohort": cohort.name, "decision": each}, cohort.decision == each)
                 for cohort in report.cohorts
-                for each in decisions
+                for each in get_args(Decision)
             ],
         ),
         "status": (
             "1 for the identity status.",
-            [({"status": each}, report.status == each) for each in ("ok", "alert", "no_data")],
+            [({"status": each}, report.status == each) for each in get_args(Status)],
         ),
         "open_findings": ("Open findings.", [({"severity": each}, open_findings[each]) for each in ("alert", "info")]),
     }

@@ -1,6 +1,5 @@
 """The HTML pages. Every value is escaped by Jinja2; only `prose` and `cells` add markup, to escaped text or numbers."""
 
-import glob
 import re
 from collections import defaultdict
 from functools import partial
@@ -104,9 +103,5 @@ def _queue(paths: list[RefusedPath], *, is_first: bool) -> list[tuple[str, str |
         totals[folder] += 1
         if index < most:
             shown[folder].append(path)
-    globs = {
-        folder: re.sub("[\x00-\x1f]", "?", glob.escape(folder)) + "/*"
-        for folder in shown
-        if folder and totals[folder] > 1
-    }
+    globs = {folder: phrases.escaped_glob(folder) + "/*" for folder in shown if folder and totals[folder] > 1}
     return [(folder, globs.get(folder), totals[folder], rows) for folder, rows in shown.items()]

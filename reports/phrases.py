@@ -1,17 +1,16 @@
 """Sentences and commands that the page and the terminal share."""
 
 import glob
-import re
 import shlex
 from functools import cache
 
+from ..config.text import CONTROL
 from ..config.times import iso
 from ..transforms.result import Cohort, Report
 from ..transforms.wording import counted, percent
 
 # The order in which failed checks are worth attending to: waiting is pointless while an earlier one stands.
 _URGENCY = ("marker", "false_alarms", "coverage", "readable", "callers", "fresh", "sample", "rate", "review")
-_CONTROL = re.compile("[\x00-\x1f\x7f]")
 
 
 def answer(cohort: Cohort) -> str:
@@ -32,6 +31,11 @@ def rate_sentence(cohort: Cohort) -> str:
     return f"Would refuse {among}; between {low} and {high} overall."
 
 
+def decision_sentence(cohort: Cohort) -> str:
+    failing = f" Failing: {', '.join(cohort.failed_checks)}." if cohort.failed_checks else ""
+    return f"{cohort.decision}. {rate_sentence(cohort)}{failing}"
+
+
 def next_step(cohort: Cohort) -> str:
     if cohort.decision == "accept":
         return "Switch the guard on with `session-audit hook install --enforce`."
@@ -45,7 +49,7 @@ def identity_sentence(report: Report) -> str:
     alerts = [group.total for group in report.finding_groups if group.severity == "alert"]
     share = "No session records."
     if total:
-        deleted = sum(each.cause == "cleaned_up" and each.state != "resolved" for each in report.findings)
+        deleted = report.cleaned_up_sessions
         rest = f"; the harness deleted the transcripts of {deleted:,} on schedule" if deleted else ""
         share = f"{percent(report.share_proven)} of sessions proven ({proven:,} of {total:,}{rest})."
     return f"{counted(sum(alerts), 'open alert')} from {counted(len(alerts), 'cause')}. {share}" if alerts else share
@@ -71,5 +75,10 @@ def cohort_query(cohort: Cohort, report: Report) -> str:
 
 
 def exact_glob(path: str) -> str:
-    """`review` takes a path as written. Control characters do not survive a clipboard, so `?` stands for them."""
-    return _CONTROL.sub("?", glob.escape(path)) if _CONTROL.search(path) else path
+    """`review` takes a path as written, which is the easier to read."""
+    return escaped_glob(path) if CONTROL.search(path) else path
+
+
+def escaped_glob(path: str) -> str:
+    """Control characters do not survive a clipboard, so `?` stands for them."""
+    return CONTROL.sub("?", glob.escape(path))

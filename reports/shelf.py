@@ -1,6 +1,7 @@
 """The reports folder: each report in a folder of its own, and `latest`, a link that swaps atomically."""
 
 import os
+import re
 import shutil
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -17,6 +18,8 @@ from ..transforms.wording import duration, moment
 
 JSON, PAGE = "report.json", "index.html"
 CLOCK_SKEW = timedelta(minutes=5)
+# Anything else in the folder is the operator's own.
+_KEPT_NAME = re.compile(r"[0-9]{6,}-(run|historical|backfill)-[0-9]{8}T[0-9]{6}Z")
 _Shape = TypeVar("_Shape")
 
 
@@ -36,7 +39,7 @@ def read(folder: Path, shape: type[_Shape]) -> _Shape | None:
 
 def kept_folders(layout: Layout) -> list[Path]:
     """Oldest first. They are numbered, not dated, so that a clock that steps back cannot reorder them."""
-    names = (name for name in os.listdir(layout.reports) if name[:6].isdigit()) if layout.reports.is_dir() else ()
+    names = filter(_KEPT_NAME.fullmatch, os.listdir(layout.reports)) if layout.reports.is_dir() else ()
     return [layout.reports / name for name in sorted(names, key=lambda name: int(name.partition("-")[0]))]
 
 

@@ -2,9 +2,9 @@
 
 from typing import TYPE_CHECKING
 
-from ..transforms.result import Cohort, Finding, Report
+from ..transforms.result import SOURCE_KINDS, Cohort, Finding, Report
 from ..transforms.wording import counted, moment, percent
-from .phrases import answer, identity_sentence, next_step, rate_sentence
+from .phrases import answer, decision_sentence, identity_sentence, next_step, rate_sentence
 
 if TYPE_CHECKING:
     from ..transforms.lookup.explain import Explanation
@@ -24,18 +24,13 @@ def summary(report: Report) -> list[str]:
     ]
     lines += [_MODES[report.mode]] if report.mode in _MODES else []
     for cohort in report.cohorts:
-        failing = f" Failing: {', '.join(cohort.failed_checks)}." if cohort.failed_checks else ""
-        lines.append(f"{cohort.name}: {cohort.decision}. {rate_sentence(cohort)}{failing}")
+        lines.append(f"{cohort.name}: {decision_sentence(cohort)}")
     if not report.cohorts:
         lines.append(
             "No sweeps. Install the guard with `session-audit hook install`, or name its log in `sources.sweeps`."
         )
     lines.append(f"Identity: {report.status}. {identity_sentence(report)}")
-    unread = [
-        each
-        for each in report.findings
-        if each.state == "open" and each.kind in ("unreadable_lines", "source_unavailable")
-    ]
+    unread = [each for each in report.findings if each.state == "open" and each.kind in SOURCE_KINDS]
     lines += [f"  {_place(each.path, each.line)}: {each.detail}" for each in unread[:SHOWN_FINDINGS]]
     lines += [f"  and {len(unread) - SHOWN_FINDINGS:,} more"] if len(unread) > SHOWN_FINDINGS else []
     return lines + [f"Changed: {change.text}" for change in report.changes or []]

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from datetime import datetime
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
 import msgspec
 
@@ -14,16 +14,15 @@ from .cohorts.measure import measure_cohorts
 from .identity import lifecycle
 from .identity.bind import Binder
 from .identity.summary import summarise_labels, summarise_outcomes
+from .ingest.side_files import TRANSCRIPT
 from .judgements import Judgements
-from .result import Lines, Report, Source, Window
+from .result import Lines, Mode, Report, Window
 from .store.cache import write_cache
 from .store.database import PROGRAM, Database
 from .store.manifest import Cache, digest_of_values
 from .store.schemas import CACHE_TABLES
 from .store.store import Store
 from .verdicts import apply_judgements
-
-Mode = Literal["run", "historical", "backfill"]
 
 _Result = TypeVar("_Result")
 _POLICY = ("timezone", "sources", "sweep_mapping", "remap", "identity", "gate", "cohorts")
@@ -66,7 +65,8 @@ class Audit:
         findings = lifecycle.advance(database, self.settings, self._stored, at)
         if self.mode != "run":
             findings = [each for each in findings if not each.occurred_at or each.occurred_at < until]
-        return summarise_outcomes(database) | {"findings": findings}
+        cleaned_up = sum(each.cause == "cleaned_up" and each.state != "resolved" for each in findings)
+        return summarise_outcomes(database) | {"findings": findings, "cleaned_up_sessions": cleaned_up}
 
     def measure_cohorts(self) -> None:
         if self.manifest.rows_in("writes"):  # whose they are comes from the bindings
@@ -111,8 +111,8 @@ class Audit:
             snapshot=self._snapshot(),
             policy=msgspec.to_builtins({name: getattr(settings, name) for name in _POLICY}),
             other_events={row["reason"]: row["lines"] for row in rejects if row["kind"] == "sweeps"},
-            damaged_transcript_lines=sum(row["lines"] for row in rejects if row["kind"] == "transcript"),
-            unavailable_sources=[Source(each.kind, each.path, each.cause) for each in self.manifest.unavailable],
+            damaged_transcript_lines=sum(row["lines"] for row in rejects if row["kind"] == TRANSCRIPT),
+            unavailable_sources=self.manifest.unavailable,
             **self._measured,
             **self._identity.result(),
         )

@@ -32,7 +32,7 @@ _Day = tuple[date, str]  # with a digest of its rows
 
 class Exported(msgspec.Struct):
     shown: list[Row]
-    total: int = 0  # the report has that of a list of sweeps
+    total: int = 0  # not kept for a list of sweeps, whose totals are among the cohorts' figures
     days: list[_Day] = []
     last_day_offset: int = 0
     size_bytes: int = 0
@@ -71,6 +71,7 @@ def _take_over(known: Exported | None, earlier: Path, path: Path, days: list[_Da
                 return known
             if (kept := known.days[:-1]) and days[: len(kept)] == kept != days:
                 shutil.copy(earlier, path)
+                path.chmod(0o600)
                 shown = [row for row in known.shown if row["ts"].date() <= kept[-1][0]]
                 return Exported(shown, days=kept, size_bytes=known.last_day_offset)
     return Exported([])
@@ -92,6 +93,7 @@ def _append_sweeps(database: Database, name: str, path: Path, kept: Exported, da
         last_day_offset = file.tell()
         append_csv(rows.slice(before_last_day), file)
         size_bytes = file.tell()
+    path.chmod(0o400)  # later reports may share this file
     shown = defaultdict(list)
     if groups:
         for row in kept.shown + rows.group_by(groups).head(SHOWN_ROWS).to_dicts():

@@ -8,6 +8,7 @@ from msgspec import Struct, field
 from ..config.settings import CohortPolicy
 
 Decision = Literal["accept", "reject", "inconclusive"]
+Mode = Literal["run", "historical", "backfill"]
 Status = Literal["ok", "alert", "no_data"]
 
 LANES = ("wrapper", "interactive", "child", "unknown")
@@ -17,6 +18,7 @@ KINDS = (
     "shared_source", "sentinel_mismatch", "missing_transcript", "unlinked_session", "orphan_run", "journal_collision",
     "unreadable_lines", "source_unavailable",
 )  # fmt: skip
+SOURCE_KINDS = ("unreadable_lines", "source_unavailable")  # findings about a source, not a run
 UNMARKED = "unmarked"
 
 
@@ -188,7 +190,7 @@ class LabelUse(Struct):
     daily_clash_chance: float = 0
 
 
-class Source(Struct):
+class Unavailable(Struct, frozen=True, order=True):
     kind: str
     path: str
     cause: str
@@ -204,7 +206,7 @@ class Report(Struct, kw_only=True):
     since: datetime | None
     until: datetime
     status: Status = "no_data"
-    mode: Literal["run", "historical", "backfill"]
+    mode: Mode
     generated_at: datetime
     version: str
     snapshot: dict[str, Any]
@@ -212,7 +214,7 @@ class Report(Struct, kw_only=True):
     changes: list[Change] | None = None  # null where there is no earlier run to compare with
     lines: dict[str, Lines]
     other_events: dict[str, int] = {}
-    unavailable_sources: list[Source] = []
+    unavailable_sources: list[Unavailable] = []
     cohorts: list[Cohort]
     lanes: dict[str, int]
     unknown_by_reason: dict[str, int] = {}
@@ -220,6 +222,7 @@ class Report(Struct, kw_only=True):
     damaged_transcript_lines: int = 0
     bindings: dict[str, int]
     share_proven: float | None = None
+    cleaned_up_sessions: int = 0  # of those missing, the ones whose harness deleted the transcript on schedule
     sessions_with_unreadable_writes: int = 0
     harnesses: list[HarnessBindings] = []
     reused_labels: int

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from ...config import times
 from ...config.errors import AuditError, UsageError
-from ...config.load import load
+from ...config.load import NO_FILE, load
 from ...config.settings import Settings
 from .. import pipeline
 from ..window import parse_window
@@ -66,7 +66,8 @@ def _audit(options: Namespace, settings: Settings, since: str | None, until: str
 def _through_prefect(settings: Settings, since: datetime | None, until: datetime | None) -> "Published":
     from ..prefect_server import prefect_api
 
-    started_at, has_begun = times.now(), False
+    started_at, has_begun, results = times.now(), False, []
+    config = settings.config_file or NO_FILE
     if sys.stderr.isatty() and not settings.prefect.api_url:
         print("Starting a private Prefect server (--direct skips it)", file=sys.stderr)
     try:
@@ -74,17 +75,20 @@ def _through_prefect(settings: Settings, since: datetime | None, until: datetime
             from .. import prefect_flows
 
             wait_until_ready()
-            prefect_flows.results.set(results := [])
+            prefect_flows.results.set(results)
             has_begun = True
             try:
                 if since and until:
-                    prefect_flows.backfill(times.iso(since), times.iso(until), settings.config_file)
+                    prefect_flows.backfill(times.iso(since), times.iso(until), config)
                 else:
-                    prefect_flows.run(settings.config_file, until and times.iso(until))
+                    prefect_flows.run(config, until and times.iso(until))
             finally:
                 prefect_flows.flush_to_server()
-            return results[0]
     except Exception as error:
-        if isinstance(error, UsageError) or (has_begun and isinstance(error, AuditError)):
+        if results:  # the report is published, so the run has not failed
+            pipeline.log.warning("could not tell Prefect how the run ended: %s", error)
+        elif isinstance(error, UsageError) or (has_begun and isinstance(error, AuditError)):
             raise
-        raise pipeline.fail_to_start(settings, started_at, since, error) from error
+        else:
+            raise pipeline.fail_to_start(settings, started_at, since, error) from error
+    return results[0]

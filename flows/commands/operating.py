@@ -9,13 +9,12 @@ from pathlib import Path
 
 from ...config.disk import locked
 from ...config.errors import AuditError, UsageError
-from ...config.load import FILE_NAME, load
+from ...config.load import FILE_NAME, NO_FILE, load
 from ...config.settings import Settings
 from .. import doctor as checks
 from .. import pipeline
 from ..children import child
-from ..prefect_server import SECRET_FILE, home_of, prefect_api
-from ..window import cron_fault
+from ..prefect_server import SECRET_FILE, cron_fault, home_of, is_serving, prefect_api
 from . import say, show
 from .auditing import prepare_process
 
@@ -42,10 +41,9 @@ def serve(options: Namespace) -> None:
     settings = load(options.config)
     if fault := cron_fault(settings):
         raise UsageError(fault)
-    if checks.is_serving(settings):
+    if is_serving(settings):
         raise UsageError(f"`serve` is already running for {settings.data_dir}")
     prepare_process()
-    config = [settings.config_file] if settings.config_file else []
     with suppress(KeyboardInterrupt, SystemExit), prefect_api(settings, standing=True) as (wait_until_ready, server):
         wait_until_ready()
         if server:
@@ -55,7 +53,7 @@ def serve(options: Namespace) -> None:
             )
         say(f"Reports appear in {settings.layout.latest}")
         sys.stdout.flush()
-        with child("runner_process", *config) as runner:
+        with child("runner_process", settings.config_file or NO_FILE) as runner:
             while runner.poll() is None and (not server or server.poll() is None):
                 time.sleep(0.5)
         raise AuditError("Prefect's server or runner stopped by itself. Start `serve` again.")

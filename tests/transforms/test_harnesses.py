@@ -328,6 +328,7 @@ def test_side_files_are_not_transcripts(site):
     for name, content in {
         "claude/a.jsonl": human, "claude/a.jsonl.zst": human, "claude/a.jsonl.bak": human, "claude/a.meta.json": b"{}",
         "claude/sessions-index.json": b"{}", "claude/a/tool-results/out.txt": human, "claude/history.jsonl": b"{}\n",
+        "claude/old/history.jsonl.gz": gzip.compress(b"{}\n"),
         "gptme/x/conversation.jsonl": turn, "gptme/x/events.jsonl": b"{}\n", "gptme/x/branches/old.jsonl": turn,
         "grok/y/updates.jsonl": jsonl(grok("user_message_chunk", content={"text": "Hi"})),
         "grok/y/summary.json": b'{"session_kind":"subagent"}', "grok/y/chat_history.jsonl": b"{}\n",

@@ -30,9 +30,10 @@ def measure_cohorts(database: Database, settings: Settings, window: Window) -> l
     totals = {row.pop("cohort"): row for row in _figures(counts, "cohort")}
     days = _by_cohort(_figures(counts, "cohort", "day"))
     sizes = {row.pop("cohort"): row for row in database.rows("cohorts/sessions")}
-    callers, refusals, paths = (
-        _by_cohort(database.rows(f"cohorts/{name}")) for name in ("callers", "refusals", "refused_paths")
-    )
+    callers = _by_cohort(database.rows("cohorts/callers"))
+    database.run("cohorts/refusals")
+    refusals = _by_cohort(database.query("SELECT cohort, paths, sweeps FROM refusals ORDER BY paths"))
+    paths = _by_cohort(database.rows("cohorts/refused_paths"))
     collisions = _by_cohort(database.rows("cohorts/collisions") if database.has_rows("authored") else [])
     damage = database.rows("cohorts/damage") if database.has_rows("damage") else []
     missing = counts.filter(_IS_MISSING)
@@ -67,7 +68,8 @@ def measure_cohorts(database: Database, settings: Settings, window: Window) -> l
 
 
 def _figures(counts: pl.DataFrame, *keys: str) -> list[Row]:
-    total, known, unknown, refusing = (pl.col(name) for name in list(_COUNTS)[:4])
+    total, known = pl.col("producer_rows"), pl.col("verdict_rows")
+    unknown, refusing = pl.col("missing_verdict_rows"), pl.col("would_refuse_rows")
     rows = (
         counts.group_by(*keys)
         .agg(

@@ -41,7 +41,7 @@ CREATE OR REPLACE TABLE orphans AS
 WITH idle AS (
     SELECT run, min(sentinel) AS sentinel, min(run_id) AS run_id, min(label) AS label,
            coalesce(min(nullif(dedicated, '*')), min(harness)) AS harness, count(DISTINCT file_id) AS files,
-           first({file_id: file_id, path: path, line: first_user_line, stem: stem, native_id: native_id}
+           first({path: path, line: first_user_line, stem: stem}
                  ORDER BY began_at NULLS LAST, active_at, path) AS own,
            min(coalesce(began_at, active_at)) AS started_at, max(active_at) AS ended_at
     FROM unclaimed_runs WHERE NOT is_claimed

@@ -5,8 +5,8 @@ from collections.abc import Collection
 import polars as pl
 import pyarrow as pa
 
+from ..result import Unavailable
 from ..store.frames import among, numbers, structs_of
-from ..store.manifest import Unavailable
 from ..store.schemas import table_of
 from ..store.store import Store
 from .harnesses.base import Facts

@@ -12,9 +12,10 @@ import pyarrow as pa
 from ...config.disk import sync
 from ...config.settings import Settings
 from ...config.text import storable
+from ..result import Unavailable
 from ..store.database import Database
 from ..store.frames import among
-from ..store.manifest import Part, Unavailable
+from ..store.manifest import Part
 from ..store.store import Store
 from .catalogue import Catalogue
 from .jobs import FanOut, Job, Outcome, Task, run_job
@@ -22,6 +23,7 @@ from .listing import LOG_KINDS, TRANSCRIPT, Listing
 from .probe import probe_all
 from .reader import FileState, Reader
 from .rehome import PLACE, carry_over_rejects, rehome
+from .side_files import PACKINGS
 from .signatures import Files, Listed, reading_of
 
 # The cost of a file, as the transcript bytes that could be searched in the same time.
@@ -77,7 +79,7 @@ class Ingest:
             self.store.commit()
 
     def _note_sources(self, listing: Listing) -> None:
-        self.unavailable += [Unavailable(kind, storable(path), cause) for kind, path, cause in listing.unavailable]
+        self.unavailable += listing.unavailable
         known = self.store.manifest.devices
         self.devices |= listing.devices
         for kind, path in listing.empty_folders:
@@ -199,5 +201,5 @@ class Ingest:
 
 def _cost(file: Listed, state: FileState | None) -> int:
     unread = file.size - state.offset if state and file.size > state.offset else file.size
-    weight = (1 if file.kind == TRANSCRIPT else _LOG_BYTE_COST) * (10 if file.path.endswith((".gz", ".zst")) else 1)
+    weight = (1 if file.kind == TRANSCRIPT else _LOG_BYTE_COST) * (10 if file.path.endswith(PACKINGS) else 1)
     return _FILE_COST + unread * weight

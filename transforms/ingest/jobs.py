@@ -13,6 +13,7 @@ from ...config.settings import Settings
 from ..store.manifest import Part
 from ..store.parts import PartWriter
 from ..store.schemas import table_of
+from .harnesses import ADAPTERS
 from .harnesses.base import Facts, Write
 from .listing import TRANSCRIPT, describe
 from .logs import LogIngest
@@ -92,11 +93,8 @@ class _TranscriptIngest:
         is_resumed = previous and can_resume and reader.resume(previous, check_every_byte=False)
         facts = known if known and is_resumed else new_facts(reader, self._real_folder)
         transcript = Transcript(task.source, self.zone, facts).read(reader)
-        if known and known.harness == facts.harness == "gptme" and known.sentinel and not facts.first_user_line:
-            # gptme's summary compaction removes every user turn, and the run is still the one that wore the marker.
-            for name in ("lane", "reason", "sentinel", "marker_label", "marker_run_id", "first_user_line", "began_at"):
-                setattr(facts, name, getattr(known, name))
-            facts.is_head_settled = True
+        if known and known.harness and known.harness == facts.harness:
+            ADAPTERS[known.harness].keep_from_earlier(known, facts)
         facts.content = None
         self.facts.append(facts)
         for write in transcript.writes:

@@ -10,18 +10,18 @@ from typing import TypeGuard
 
 from ...config.settings import Settings
 from ...config.text import storable
-from .side_files import evidence_in, is_log, is_side_folder, is_transcript
+from ..result import Unavailable
+from .side_files import TRANSCRIPT, evidence_in, is_log, is_side_folder, is_transcript
 from .signatures import Files, reading_of
 
 LOG_KINDS = ("sweeps", "ledger", "records")
-TRANSCRIPT = "transcript"
 IRREGULAR = "is not a regular file"
 
 
 @dataclass
 class Listing:
     files: dict[str, Files] = field(default_factory=dict)
-    unavailable: list[tuple[str, str, str]] = field(default_factory=list)  # kind, path, cause
+    unavailable: list[Unavailable] = field(default_factory=list)
     empty_folders: list[tuple[str, str]] = field(default_factory=list)  # kind, path
     devices: dict[str, int] = field(default_factory=dict)
 
@@ -141,13 +141,15 @@ class _Walker:
     def _note_odd(self, path: str, found: os.stat_result | OSError) -> None:
         """A file that is simply gone was rotated. A log that is a dangling link may be a lost mount."""
         if isinstance(found, OSError) and not os.path.islink(path):
+            if found.errno == errno.EACCES:
+                raise found  # the folder cannot be searched, and is named once
             if found.errno != errno.ENOENT:
-                raise found  # the fault is the folder's, and is named once
+                self._refuse(path, describe(found))
         elif self.kind != TRANSCRIPT and not _is_folder(found):
             self._refuse(path, describe(found) if isinstance(found, OSError) else IRREGULAR)
 
     def _refuse(self, path: str, cause: str) -> None:
-        self.listing.unavailable.append((self.kind, path, cause))
+        self.listing.unavailable.append(Unavailable(self.kind, storable(path), cause))
 
 
 def _is_folder(found: os.stat_result | OSError) -> TypeGuard[os.stat_result]:

@@ -19,7 +19,7 @@ from ..store.store import conform
 from . import ledger, records, sweeps
 from .fields import ACCEPTED, UNREADABLE, Columns
 from .mapping import MappedDecoder
-from .reader import Block, FileState, Reader
+from .reader import CUT_OFF, Block, FileState, Reader
 from .salvage import salvage
 from .side_files import REF_SUFFIX
 
@@ -64,7 +64,7 @@ class LogIngest:
             self._read_lines(reader)
         if reader.fault:
             # A file that is still being compressed looks cut off too.
-            disposition = UNFINISHED if reader.is_packed and "cut off" in reader.fault else UNREADABLE
+            disposition = UNFINISHED if reader.fault == CUT_OFF else UNREADABLE
             self._add_provisional(state, reader.fault.encode(), reader.fault, disposition)
         elif reader.tail.startswith(b"[") and reader.tail.endswith(b"]"):
             self._add_provisional(state, reader.tail, "a JSON array, where one object a line belongs", UNREADABLE)

@@ -6,17 +6,16 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from .listing import IRREGULAR, describe
-from .side_files import FOLDER_LOGS
+from .side_files import FOLDER_LOGS, PACKINGS
 
 Found = tuple[str, os.stat_result] | str
 
-_PACKINGS = ("", ".zst", ".gz")
 # With this many paths to look for in one folder, listing it is quicker than asking for each.
 _MANY = 200
 
 
 def probe(path: str) -> Found | None:
-    for candidate in (path + packing for packing in _PACKINGS):
+    for candidate in (path + packing for packing in ("", *PACKINGS)):
         try:
             status = os.stat(candidate)
         except (FileNotFoundError, NotADirectoryError, ValueError):

@@ -26,6 +26,7 @@ BLOCK_BYTES = 256 << 10
 MAX_LINE_BYTES = 64 << 20
 MAX_UNPACKED_BYTES = 4 << 30
 EDGE_BYTES = 8 << 10
+CUT_OFF = "the compressed data is cut off or corrupt"
 # A file changed this recently could change again without its times moving, so it is checked again next run.
 _CLOCK_TICK_NS = 20_000_000
 _OPEN = os.O_RDONLY | os.O_NONBLOCK  # a pipe must not hang the run
@@ -199,7 +200,7 @@ class Reader:
                         return
                     yield chunk
             except (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError):
-                self.fault = "the compressed data is cut off or corrupt"
+                self.fault = CUT_OFF
 
     def _crc_up_to(self, offset: int) -> int:
         crc = 0

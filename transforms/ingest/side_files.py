@@ -3,11 +3,13 @@
 import re
 from collections.abc import Collection
 
+TRANSCRIPT = "transcript"
+PACKINGS = (".zst", ".gz")
 REF_SUFFIX = ".trajectory_ref.json"
-JSON_LINES = tuple(name + packing for name in (".jsonl", ".ndjson") for packing in ("", ".gz", ".zst"))
+JSON_LINES = tuple(name + packing for name in (".jsonl", ".ndjson") for packing in ("", *PACKINGS))
 # The log inside a session's folder: gptme's, Grok's and Copilot's. gptme's folder has an events.jsonl too.
 _FOLDER_LOG_STEMS = ("conversation", "updates", "events")
-FOLDER_LOGS = tuple(f"{stem}.jsonl{packing}" for stem in _FOLDER_LOG_STEMS for packing in ("", ".gz", ".zst"))
+FOLDER_LOGS = tuple(f"{stem}.jsonl{packing}" for stem in _FOLDER_LOG_STEMS for packing in ("", *PACKINGS))
 # Cutting this off a transcript's path leaves its stem as the last name. For Python and DuckDB alike.
 STEM_ENDING = rf"(/({'|'.join(_FOLDER_LOG_STEMS)})\.jsonl|\.(jsonl|ndjson|json|log|txt))?(\.gz|\.zst)?$"
 
@@ -31,7 +33,7 @@ def evidence_in(kind: str, folder: str, names: list[str]) -> tuple[list[str], bo
     if kind == "records":
         own = [name for name in names if name.endswith(REF_SUFFIX) or _RECORDS.match(name)]
         return [name for name in own if is_log(kind, name)], False
-    if kind != "transcript":
+    if kind != TRANSCRIPT:
         return [name for name in names if is_log(kind, name)], True
     siblings = set(names)
     if log := _log_of_session_folder(folder, siblings):
@@ -40,17 +42,18 @@ def evidence_in(kind: str, folder: str, names: list[str]) -> tuple[list[str], bo
 
 
 def is_side_folder(kind: str, name: str) -> bool:
-    return name in _SIDE_FOLDERS if kind == "transcript" else name[0] == "."
+    return name in _SIDE_FOLDERS if kind == TRANSCRIPT else name[0] == "."
 
 
 def is_transcript(name: str, siblings: Collection[str]) -> bool:
     if name.endswith(".jsonl"):
         return name not in _INDEXES and name[0] != "."
+    if name.endswith(PACKINGS):  # Codex keeps a plain twin of a file that it is packing
+        plain = name.rpartition(".")[0]
+        return bool(plain) and is_transcript(plain, siblings) and ("." not in plain or plain not in siblings)
     if _DRAFT.search(name) or _BACKUP.search(name) or _NOTES.search(name) or name.endswith((".meta.json", REF_SUFFIX)):
         return False
-    # Codex keeps a plain twin of a file that it is packing, and Gemini a .jsonl twin of a resumed .json.
-    twin = name + "l" if name.endswith(".json") else name.removesuffix(".zst").removesuffix(".gz")
-    return twin == name or "." not in twin or twin not in siblings
+    return not name.endswith(".json") or name + "l" not in siblings  # Gemini resumes a .json as a .jsonl
 
 
 def _log_of_session_folder(folder: str, files: Collection[str]) -> str | None:

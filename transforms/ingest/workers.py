@@ -1,4 +1,4 @@
-"""Local worker processes. Light to import: they are forked before any library has started a thread."""
+"""Local worker processes. Light to import: with `--direct` they are forked before any library starts a thread."""
 
 import gc
 import multiprocessing

@@ -1,4 +1,4 @@
-SELECT s.session, s.session_id, s.label, s.cc_uuid, s.sentinel, s.harness, s.started_at, s.occurred_at, s.ended_at,
+SELECT s.session_id, s.label, s.cc_uuid, s.sentinel, s.harness, s.started_at, s.ended_at,
        s.earliest, s.latest, f.path AS record_file, s.record_line, b.state, b.proof, b.cause, b.is_via_parent,
        coalesce(t.path, s.path) AS transcript, t.file_id, t.is_present, t.first_user_line, t.sentinel AS worn,
        t.marker_label, t.native_id, t.stem, t.dedicated, t.began_at

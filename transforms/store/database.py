@@ -16,7 +16,7 @@ from ...config.errors import UsageError
 from ...config.settings import Settings
 from ...config.times import EPOCH
 from ..ingest.side_files import STEM_ENDING
-from ..result import Window
+from ..result import SOURCE_KINDS, Window
 from .manifest import Cache, Manifest, digest_of_values, read_manifest, reading, verify
 from .schemas import CACHE_TABLES, SCHEMAS
 
@@ -74,6 +74,7 @@ class Database:
         database.define(
             home=os.path.expanduser("~"),
             base_dir=settings.base_dir,
+            source_kinds=list(SOURCE_KINDS),
             stem_ending=STEM_ENDING,
             grace_seconds=settings.identity.grace_hours * 3600,
             max_session_seconds=settings.identity.max_session_hours * 3600,

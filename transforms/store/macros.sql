@@ -37,4 +37,4 @@ CREATE MACRO stem_of(path) AS parse_filename(regexp_replace(path, stem_ending(),
 -- The keys by which identity finds the evidence that a change bears on.
 CREATE MACRO key_of(name) AS CASE WHEN name IS NOT NULL THEN hash(lower(name)) END;
 CREATE MACRO path_key(path) AS CASE WHEN path IS NOT NULL THEN hash(path) END;
-CREATE MACRO is_about_a_source(kind) AS kind IN ('unreadable_lines', 'source_unavailable');
+CREATE MACRO is_about_a_source(kind) AS list_contains(source_kinds(), kind);

@@ -12,6 +12,7 @@ import xxhash
 
 from ...config.disk import write_atomically
 from ...config.errors import AuditError
+from ..result import Unavailable
 
 FORMAT = 1
 NAME = "manifest.json"
@@ -31,12 +32,6 @@ class Part(msgspec.Struct, frozen=True):
     file: str
     rows: int
     digest: str
-
-
-class Unavailable(msgspec.Struct, frozen=True, order=True):
-    kind: str
-    path: str
-    cause: str
 
 
 class Cache(msgspec.Struct, frozen=True):

@@ -87,6 +87,10 @@ class Adapter:
         """Keeps no state between records, since a grown file is taken up in the middle."""
         return ()
 
+    @staticmethod
+    def keep_from_earlier(earlier: Facts, facts: Facts) -> None:
+        """Called once a file that the store knew has been read again."""
+
     def note(self, *, native_id: object = None, began: object = None, cwd: object = None) -> None:
         """The first value given for each is the transcript's own."""
         facts = self.facts

@@ -6,7 +6,7 @@ import tomllib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .base import Adapter, Record, Write, dig, texts
+from .base import Adapter, Facts, Record, Write, dig, texts
 
 _FENCE = re.compile(r"^(`{3,})(\w*)[ \t]*(.*?)\r?$", re.MULTILINE)
 _WRITE_TOOLS = ("save", "append", "patch")
@@ -35,6 +35,14 @@ class Gptme(Adapter):
         if record.get("role") != "user" or text.lstrip().startswith("<system>"):
             return False
         return self.take_prompt(text, line)
+
+    @staticmethod
+    def keep_from_earlier(earlier: Facts, facts: Facts) -> None:
+        """A summary compaction removes every user turn, and the run is still the one that wore the marker."""
+        if earlier.sentinel and not facts.first_user_line:
+            for name in ("lane", "reason", "sentinel", "marker_label", "marker_run_id", "first_user_line", "began_at"):
+                setattr(facts, name, getattr(earlier, name))
+            facts.is_head_settled = True
 
     def _read_folder(self) -> None:
         self.note(native_id=self.facts.stem)
