@@ -65,6 +65,14 @@ def test_a_streak_of_failures_pages_once_and_so_does_the_recovery(site, inbox):
     assert (history, len(inbox.pings)) == (["no_data", "failed", "failed", "failed", "no_data"], 2)
 
 
+def test_a_failure_shows_in_the_metrics_though_the_last_report_is_damaged(site):
+    site.run()
+    for name in ("reports/latest/report.json", "store/manifest.json"):
+        (site.data / name).write_text("junk")
+    site.call("run", "--direct", exits=4)
+    assert "session_audit_last_run_failed 1.0" in (site.data / "metrics.prom").read_text()
+
+
 def test_metrics_parse_whatever_a_cohort_is_called(site):
     name = 'v"2\\\n}'
     site.sweep(producer=name)
@@ -103,10 +111,12 @@ def test_a_stopped_audit_or_a_clock_that_stepped_back_is_not_green(site, monkeyp
 
 def test_old_reports_are_pruned_and_listed(site):
     site.configure("[reports]\nkeep_runs = 2\nkeep_backfills = 1")
+    reports = site.data / "reports"
+    own = [site.append(reports / name, b"") for name in ("20260101.zip", "20260101-notes/a", "123456-run-x.zip")]
     for _ in range(3):
         site.run()
         site.run(since=T0)
-    reports = site.data / "reports"
+    assert all(path.exists() for path in own)
     kept = sorted(path.name for path in reports.glob("0*"))
     assert [name[:10] for name in kept] == ["000003-run", "000005-run", "000006-bac"]
     assert (reports / "latest").resolve().name == kept[1]

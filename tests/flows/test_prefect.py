@@ -61,6 +61,11 @@ def test_the_demo_runs_through_prefect_and_leaves_nothing_behind(scratch_home):
     cli("demo", scratch_home, exits=2)
 
 
+def test_a_flow_takes_no_config_that_its_command_did_not(scratch_home):
+    (scratch_home / "session-audit.toml").write_text("not a config")  # above the default data folder
+    assert json.loads(cli("run", "--json", cwd="/").stdout)["status"] == "no_data"
+
+
 def test_serve(site, inbox, scratch_home):
     site.configure(inbox.config + "[schedule]\ninterval_seconds = 6")
     site.wrapper_run()

@@ -50,5 +50,7 @@ def test_only_the_last_days_are_written_again_unless_the_list_was_saved_over(sit
     monkeypatch.setattr(evidence, "append_csv", lambda rows, file: written.append(len(rows)) or append_csv(rows, file))
     refusals = site.data / "reports/latest/refusals.csv"
     assert [refuse_on(day) for day in range(4)] == [(1, 1), (2, 2), (2, 3), (2, 4)]
+    assert refusals.stat().st_mode & 0o777 == 0o400
+    refusals.chmod(0o600)
     refusals.write_text("My notes")
     assert refuse_on(4) == (5, 5)

@@ -210,12 +210,22 @@ WRITES = {
             input=PATCH.replace("a.md", "b.md"),
         ),
         codex("event_msg", type="patch_apply_end", call_id="2", success=False, changes={"/repo/b.md": {}}),
+        *(
+            codex("response_item", type="custom_tool_call", name="apply_patch", call_id=call, input=PATCH)
+            for call in "345"
+        ),
+        codex("event_msg", type="patch_apply_end", call_id="3", success=False),
+        codex("response_item", type="custom_tool_call_output", call_id="4", output=[{"text": "execution error: no"}]),
+        codex("response_item", type="custom_tool_call_output", call_id="5", output={"content": "", "success": False}),
     ],
     "gptme": [
         gptme("assistant", "````save /repo/a.md\n```save c.md\n```\n````\n```patch /repo/b.md\nx\n```"),
         gptme("system", "Saved to /repo/a.md"),
         gptme("system", "Error during execution: no match"),
         gptme("user", "```save /repo/d.md\n```"),
+        gptme("assistant", "<think>\n```save /repo/e.md\n```\n</think>\n```tmux\n```\n```save /repo/f.md\n```"),
+        gptme("system", "Running"),
+        gptme("system", "Save aborted"),
     ],
     "pi": [
         PI,
@@ -227,6 +237,11 @@ WRITES = {
             ],
         ),
         pi("toolResult", [], toolCallId="b.md", toolName="edit", isError=True),
+        pi(
+            "assistant",
+            [{"type": "toolCall", "id": "c", "name": "write", "arguments": {"path": "c.md"}}],
+            stopReason="aborted",
+        ),
     ],
     "grok-build": [
         *(

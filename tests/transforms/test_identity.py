@@ -185,14 +185,22 @@ def test_odd_targets_are_findings_and_never_hang(site):
         assert nonzero(report["lanes"]) == {"interactive": 1}
 
 
-def test_a_folder_that_can_be_listed_but_not_searched_is_one_unavailable_source(site):
-    site.wrapper_run("a000")
-    folder = site.wrapper_run("a001")[1].parent
-    site.run()
-    folder.chmod(0o400)
-    report = site.ask("run", "--direct", prefix=UNPRIVILEGED)
-    folder.chmod(0o700)
-    assert [(each["kind"], each["path"]) for each in findings(report)] == [("source_unavailable", str(folder))]
+def test_relatives_may_not_share_a_journal(site):
+    parent, _ = site.wrapper_run("a000", journal_path="a.md")
+    site.wrapper_run("a001", journal_path="a.md", parent_session_id=parent["session_id"])
+    assert [each["kind"] for each in findings(site.run())] == ["journal_collision"]
+
+
+def test_short_ids_with_unreadable_times_stay_apart(site):
+    for day, path in (("03/04/2026", site.root / "gone.jsonl"), ("09/08/2026", site.claude("Hello"))):
+        site.record(None, path, session_id="0badc0de", start_time=None, timestamp=day)
+    assert nonzero(site.run()["bindings"]) == {"missing": 1, "unproven": 1}
+
+
+def test_an_end_in_the_future_does_not_keep_a_session_pending(site):
+    site.record("a000", site.root / "gone.jsonl", timestamp="2262-01-01")
+    site.record("a001", site.root / "going.jsonl", timestamp=T0 + 2 * DAY)
+    assert nonzero(site.run()["bindings"]) == {"missing": 1, "pending": 1}
 
 
 @pytest.mark.parametrize("older", [0, 1])

@@ -81,14 +81,40 @@ def test_the_rows_before_the_damage_in_a_gzip_file_are_read(site, spoil):
     assert nonzero(site.run()["lines"]["sweeps"]) == {"read": 3, "accepted": 2, "unreadable": 1}
 
 
-def test_a_file_saved_again_as_utf8_resolves_its_finding(site):
-    row = jsonl(site.sweep_row())
-    site.append(site.sweeps, row.decode().encode("utf-16"))
-    site.run()
-    site.sweeps.write_bytes(row)
+UNREAD = {
+    "UTF-16": lambda content: content.decode().encode("utf-16"),
+    "array": lambda content: json.dumps(list(map(json.loads, content.splitlines())), indent=2).encode(),
+    "torn": lambda content: content[:70],
+    "cut gzip": lambda content: gzip.compress(content, mtime=0)[:40],
+}
+
+
+@pytest.mark.parametrize("case", UNREAD)
+@pytest.mark.parametrize("is_same", [True, False])
+def test_a_file_that_gave_no_row_is_resolved_by_its_own_rows_and_no_others(site, case, is_same):
+    rows = jsonl(site.sweep_row(), site.sweep_row())
+    site.append(site.sweeps, UNREAD[case](rows), T0)
+    assert len(findings(site.run(), "unreadable_lines")) == 1
+    rows = rows if is_same else jsonl(site.sweep_row(), site.sweep_row())
+    site.sweeps.write_bytes(gzip.compress(rows, mtime=0) if "gzip" in case else rows)
     report = site.run()
-    assert nonzero(report["lines"]["sweeps"]) == {"read": 1, "accepted": 1}
-    assert len(findings(report, "unreadable_lines", "resolved")) == 1
+    assert (report["lines"]["sweeps"]["accepted"], report["lines"]["sweeps"]["unreadable"]) == (2, not is_same)
+    assert [each["state"] for each in report["findings"]] == ["resolved" if is_same else "open"]
+
+
+@pytest.mark.parametrize("later", ["nothing", "moved", "appended", "replaced"])
+def test_acknowledging_an_unread_file_covers_only_the_bytes_that_it_held(site, later):
+    until = site.healthy_cohort()
+    path = site.append("sweeps/old.json", UNREAD["array"](jsonl(site.sweep_row())), T0)
+    site.run(until)
+    site.call("ack", "--kind", "unreadable_lines", "--note", "an old export")
+    if later == "appended":
+        site.append(path, jsonl(site.sweep_row(verdict=None)), T0)
+    elif later != "nothing":
+        path = path.rename(path.with_name("new.json"))
+    if later == "replaced":
+        path.write_bytes(UNREAD["array"](jsonl(site.sweep_row())))
+    assert cohort(site.run(until))["failed_checks"] == ([] if later in ("nothing", "moved") else ["readable"])
 
 
 def test_an_unfinished_line_waits_for_its_writer(site):
@@ -102,11 +128,21 @@ def test_an_unfinished_line_waits_for_its_writer(site):
     assert (nonzero(report["lines"]["sweeps"]), findings(report)) == ({"read": 2, "accepted": 2}, [])
 
 
-def test_an_unfinished_line_that_is_truncated_away_is_damage(site):
-    site.append(site.sweeps, jsonl(site.sweep_row()) + b'{"ts":"20')
+@pytest.mark.parametrize("keeps_the_row", [False, True])
+def test_an_unfinished_line_that_is_truncated_away_is_damage(site, keeps_the_row):
+    row = jsonl(site.sweep_row())
+    site.append(site.sweeps, row + b'{"ts":"20')
     site.run()
-    site.sweeps.write_bytes(b"")
+    site.sweeps.write_bytes(row * keeps_the_row)
     assert nonzero(site.run()["lines"]["sweeps"]) == {"read": 2, "accepted": 1, "unreadable": 1}
+
+
+def test_a_ref_that_was_caught_half_written_is_resolved_when_it_is_whole(site):
+    ref = jsonl({"session_id": site.uuid(), "written_at": T0})
+    path = site.append("records/a.trajectory_ref.json", ref[:20], T0)
+    assert len(findings(site.run(), "unreadable_lines")) == 1
+    path.write_bytes(ref)
+    assert not findings(site.run(), "unreadable_lines")
 
 
 def test_ids_are_text_and_odd_fields_cost_only_themselves(site):

@@ -21,7 +21,9 @@ stated AS (
            CASE
                WHEN best.is_present AND best.proof IS NOT NULL THEN if(s.path IS NULL, 'found', 'bound')
                WHEN best.is_present THEN if(s.is_testable, 'mismatch', 'unproven')
-               WHEN seconds_from(s.ended_at, until()) < grace_seconds() OR is_out_of_reach THEN 'pending'
+               -- An end that has not happened yet is a clock's error, and buys no time.
+               WHEN seconds_from(if(seconds_from(clock(), s.ended_at) > skew_seconds(), s.occurred_at, s.ended_at),
+                                 until()) < grace_seconds() OR is_out_of_reach THEN 'pending'
                WHEN s.path IS NOT NULL OR best.file_id IS NOT NULL THEN 'missing'
                ELSE 'unlinked'
            END AS state

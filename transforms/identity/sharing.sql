@@ -20,6 +20,7 @@ with_parent AS (
     SELECT child.* FROM crowded child JOIN kin ON child_no = child.session_no
     JOIN crowded parent ON parent_no = parent.session_no AND parent.is_journal = child.is_journal
         AND parent.key = child.key
+    WHERE NOT child.is_journal
 )
 FROM crowded ANTI JOIN with_parent USING (is_journal, key, session_no)
 QUALIFY count(*) OVER (PARTITION BY is_journal, key) > 1;

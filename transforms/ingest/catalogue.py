@@ -5,14 +5,12 @@ from collections.abc import Collection
 import polars as pl
 import pyarrow as pa
 
-from ..result import Unavailable
 from ..store.frames import among, numbers, structs_of
 from ..store.schemas import table_of
 from ..store.store import Store
 from .harnesses.base import Facts
 from .jobs import Outcome
 from .listing import TRANSCRIPT
-from .patterns import covering_pattern
 from .reader import FileState
 from .signatures import Files, Listed
 
@@ -110,15 +108,9 @@ class Catalogue:
                     self._retire(earlier)
         return resumed, rewritten
 
-    def retire_unseen(self, kind: str, seen: Collection[str], unavailable: list[Unavailable]) -> int:
-        """A file in a source that cannot be reached is not known to be gone."""
-        paths = pl.Series([state.path for state in self.doubted(kind) if state.path not in seen], dtype=pl.String)
-        for source in unavailable:
-            if source.kind == kind:
-                paths = paths.filter(~paths.str.contains(covering_pattern(source.path)))
+    def retire(self, kind: str, paths: list[str]) -> None:
         for path in paths:
             self._retire(self._by_path[kind, path])
-        return len(paths)
 
     def note_problems(self, problems: dict[str, str]) -> None:
         """Transcript paths that lead to something unreadable. Those not named here have no problem any more."""

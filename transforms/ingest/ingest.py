@@ -1,5 +1,6 @@
 """The ingest stage: read what is new, then commit rows, damage and read positions together."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable
 from concurrent.futures import ThreadPoolExecutor
@@ -19,8 +20,10 @@ from ..store.manifest import Part
 from ..store.store import Store
 from .catalogue import Catalogue
 from .jobs import FanOut, Job, Outcome, Task, run_job
-from .listing import LOG_KINDS, TRANSCRIPT, Listing
+from .listing import LOG_KINDS, TRANSCRIPT, Listing, configured_sources
+from .patterns import covered
 from .probe import probe_all
+from .reach import why_unreachable
 from .reader import FileState, Reader
 from .rehome import PLACE, carry_over_rejects, rehome
 from .side_files import PACKINGS
@@ -55,7 +58,8 @@ class Ingest:
         changed = []
         for listing in listings:
             changed += (of_listing := catalogue.compare(listing.files.values()))
-            self._note_sources(listing)
+            self.unavailable += listing.unavailable
+            self.devices |= listing.devices
             self._read_soon(self._plan(of_listing))
         outcomes = self._collect()
         unopened = {
@@ -63,30 +67,38 @@ class Ingest:
             for kind, of_kind in outcomes.items()
         }
         for kind, causes in unopened.items():
-            self.unavailable += sorted(Unavailable(kind, path, cause) for path, cause in causes.items() if cause)
+            self.unavailable += [Unavailable(kind, path, cause) for path, cause in causes.items() if cause]
         for kind in LOG_KINDS:
             self._absorb_logs(kind, outcomes[kind], unopened.get(kind, {}))
         self._absorb_transcripts(outcomes[TRANSCRIPT])
         elsewhere = self._read_recorded({storable(file.path) for file in changed if file.kind == TRANSCRIPT})
-        catalogue.retire_unseen(TRANSCRIPT, elsewhere - self.problems.keys(), self.unavailable)
+        self._retire_unseen(TRANSCRIPT, elsewhere - self.problems.keys())
         catalogue.note_problems({path: cause for path, cause in self.problems.items() if cause})
         self._digest_lookalikes()
 
+        self.unavailable = sorted(set(self.unavailable))
         if catalogue.is_changed:
             catalogue.save()
         if catalogue.is_changed or (self.unavailable, self.devices) != (manifest.unavailable, manifest.devices):
             manifest.unavailable, manifest.devices = self.unavailable, self.devices
             self.store.commit()
 
-    def _note_sources(self, listing: Listing) -> None:
-        self.unavailable += listing.unavailable
-        known = self.store.manifest.devices
-        self.devices |= listing.devices
-        for kind, path in listing.empty_folders:
-            had_files = any(state.path.startswith(path + "/") for state in self.catalogue.doubted(kind))
-            if had_files and known.get(path, listing.devices[path]) != listing.devices[path]:
-                self.unavailable.append(Unavailable(kind, path, "is empty and on another file system: a lost mount?"))
-                self.devices[path] = known[path]
+    def _retire_unseen(self, kind: str, seen: Collection[str]) -> int:
+        """A file in a source that cannot be reached is not known to be gone."""
+        known, unseen = self.store.manifest.devices, self._within_reach(kind, seen)
+        sources = configured_sources(self.settings)[kind]
+        for folder in sorted(set(map(os.path.dirname, covered(unseen, sources)))):
+            if found := why_unreachable(folder, known):
+                path, cause = found
+                self.unavailable.append(Unavailable(kind, path, cause))
+                self.devices |= {path: known[path]} if path in known else {}
+        gone = self._within_reach(kind, seen)
+        self.catalogue.retire(kind, gone)
+        return len(gone)
+
+    def _within_reach(self, kind: str, seen: Collection[str]) -> list[str]:
+        unseen = {state.path for state in self.catalogue.doubted(kind) if state.path not in seen}
+        return sorted(unseen - covered(unseen, [source.path for source in self.unavailable if source.kind == kind]))
 
     def _plan(self, changed: list[Listed]) -> list[Job]:
         files = {(file.kind, file.path): file for file in changed}.values()  # sources may overlap
@@ -140,7 +152,7 @@ class Ingest:
     def _absorb_logs(self, kind: str, outcomes: list[Outcome], unopened: Collection[str]) -> None:
         store, catalogue = self.store, self.catalogue
         resumed, rewritten = catalogue.absorb(kind, outcomes) if outcomes else ([], [])
-        newly_retired = catalogue.retire_unseen(kind, unopened, self.unavailable)
+        newly_retired = self._retire_unseen(kind, unopened)
         if not outcomes:
             return
         waiting = None

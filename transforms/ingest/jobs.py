@@ -15,10 +15,11 @@ from ..store.parts import PartWriter
 from ..store.schemas import table_of
 from .harnesses import ADAPTERS
 from .harnesses.base import Facts, Write
-from .listing import TRANSCRIPT, describe
 from .logs import LogIngest
+from .reach import describe
 from .read_ahead import read_ahead
 from .reader import FileState, Reader
+from .side_files import TRANSCRIPT
 from .transcripts import Transcript, new_facts
 
 _WRITES_BATCH = 16_384

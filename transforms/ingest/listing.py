@@ -11,7 +11,9 @@ from typing import TypeGuard
 from ...config.settings import Settings
 from ...config.text import storable
 from ..result import Unavailable
-from .side_files import TRANSCRIPT, evidence_in, is_log, is_side_folder, is_transcript
+from .globs import Glob, expand, fixed_part
+from .reach import describe
+from .side_files import TRANSCRIPT, evidence_in
 from .signatures import Files, reading_of
 
 LOG_KINDS = ("sweeps", "ledger", "records")
@@ -22,24 +24,13 @@ IRREGULAR = "is not a regular file"
 class Listing:
     files: dict[str, Files] = field(default_factory=dict)
     unavailable: list[Unavailable] = field(default_factory=list)
-    empty_folders: list[tuple[str, str]] = field(default_factory=list)  # kind, path
-    devices: dict[str, int] = field(default_factory=dict)
+    devices: dict[str, int] = field(default_factory=dict)  # of each source's folder, and each mount below it
 
 
 def configured_sources(settings: Settings) -> dict[str, list[str]]:
     sources = settings.sources
     logs = {kind: getattr(sources, kind) for kind in LOG_KINDS}
     return logs | {TRANSCRIPT: [source.path for source in sources.transcripts]}
-
-
-def expand(pattern: str) -> list[str]:
-    """A path that exists is taken as written, whatever characters it holds."""
-    if os.path.lexists(pattern):
-        return [pattern]
-    fixed = pattern
-    while not os.path.isdir(fixed):
-        fixed = os.path.dirname(fixed)
-    return sorted(glob.glob(glob.escape(fixed) + pattern[len(fixed) :], recursive=True))
 
 
 def dedicated_folders(settings: Settings) -> dict[str, str]:
@@ -64,10 +55,6 @@ def list_sources(settings: Settings, kinds: tuple[str, ...] = (*LOG_KINDS, TRANS
     return listing
 
 
-def describe(error: OSError) -> str:
-    return "is a symlink loop" if error.errno == errno.ELOOP else f"cannot be read: {error.strerror}"
-
-
 class _Walker:
     def __init__(self, kind: str, listing: Listing, settings: Settings) -> None:
         self.kind, self.listing, self.data_dir = kind, listing, settings.data_dir
@@ -75,39 +62,48 @@ class _Walker:
         self.entered: set[tuple[int, int]] = set()
 
     def add_source(self, pattern: str) -> None:
-        matches = expand(pattern)
-        if not matches:
-            self._refuse(pattern, "matches no file" if glob.has_magic(pattern) else "does not exist")
-        siblings = {os.path.basename(path) for path in matches}
+        matches, root = expand(pattern), fixed_part(pattern)
+        wild = Glob(self.kind, pattern) if glob.has_magic(pattern) and matches != [pattern] else None
+        device = os.stat(root).st_dev
+        blocked = dict(wild.obstacles()) if wild and matches else {}
+        for path, cause in blocked.items():
+            self._refuse(path, cause)
+        if matches:
+            self.listing.devices[storable(root)] = device
+        else:
+            self._refuse(pattern, "matches no file" if wild else "does not exist")
+        passed_over = 0
         for path in matches:
             try:
                 status = os.stat(path)
-                if stat.S_ISDIR(status.st_mode):
-                    self._add_folder(path, status)
-                elif path != pattern and not self._is_wanted(os.path.basename(path), siblings):
-                    continue
+                if wild and not wild.wants(path, is_folder=stat.S_ISDIR(status.st_mode)):
+                    passed_over += 1
+                elif stat.S_ISDIR(status.st_mode):
+                    self._add_folder(path, status, device)
                 elif stat.S_ISREG(status.st_mode):
+                    self._note_device(os.path.dirname(path), status, device)
                     self.files.add_one(path, status)
                 else:
                     self._refuse(path, IRREGULAR)
             except OSError as error:
-                self._refuse(path, describe(error))
+                if path not in blocked and os.path.dirname(path) not in blocked:
+                    self._refuse(path, describe(error))
+        if matches and passed_over == len(matches):
+            self._refuse(pattern, "matches only backups, locks and other side files")
 
-    def _is_wanted(self, name: str, siblings: set[str]) -> bool:
-        return is_transcript(name, siblings) if self.kind == TRANSCRIPT else is_log(self.kind, name)
+    def _note_device(self, folder: str, status: os.stat_result, above: int) -> None:
+        if status.st_dev != above:
+            self.listing.devices[storable(folder)] = status.st_dev
 
-    def _add_folder(self, root: str, status: os.stat_result) -> None:
-        self.listing.devices[root] = status.st_dev
-        with os.scandir(root) as entries:
-            if not any(entries):
-                self.listing.empty_folders.append((self.kind, root))
-        waiting = [(root, status)]
+    def _add_folder(self, root: str, status: os.stat_result, device: int) -> None:
+        waiting = [(root, status, device)]
         while waiting:
-            folder, status = waiting.pop()
+            folder, status, device = waiting.pop()
             if (status.st_dev, status.st_ino) in self.entered:
                 continue
+            self._note_device(folder, status, device)
             try:
-                waiting += self._read_folder(folder)
+                waiting += [(*below, status.st_dev) for below in self._read_folder(folder)]
                 self.entered.add((status.st_dev, status.st_ino))
             except FileNotFoundError:
                 continue
@@ -119,23 +115,19 @@ class _Walker:
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
             names = os.listdir(descriptor)
-            wanted, may_descend = evidence_in(self.kind, folder, names)
+            wanted, may_enter = evidence_in(self.kind, folder, names)
             odd = self.files.add(folder + "/", wanted, descriptor)
         finally:
             os.close(descriptor)
         for name, found in odd.items():
             self._note_odd(f"{folder}/{name}", found)
-        if not may_descend:
-            return []
-        for name in set(names).difference(wanted) if len(wanted) < len(names) else ():
+        for name in filter(may_enter, set(names).difference(wanted)) if len(wanted) < len(names) else ():
             with suppress(OSError):
                 odd[name] = os.stat(f"{folder}/{name}")
         return [
             (path, found)
             for name, found in sorted(odd.items())
-            if _is_folder(found)
-            and not is_side_folder(self.kind, name)
-            and (path := f"{folder}/{name}") != self.data_dir
+            if _is_folder(found) and may_enter(name) and (path := f"{folder}/{name}") != self.data_dir
         ]
 
     def _note_odd(self, path: str, found: os.stat_result | OSError) -> None:

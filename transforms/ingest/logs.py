@@ -19,7 +19,7 @@ from ..store.store import conform
 from . import ledger, records, sweeps
 from .fields import ACCEPTED, UNREADABLE, Columns
 from .mapping import MappedDecoder
-from .reader import CUT_OFF, Block, FileState, Reader
+from .reader import CUT_OFF, EDGE_BYTES, Block, FileState, Reader
 from .salvage import salvage
 from .side_files import REF_SUFFIX
 
@@ -32,6 +32,9 @@ FULLY_CHECKED_BYTES = 32 << 20
 
 _ROW_TYPES = {"sweeps": Sweep, "ledger": LedgerRow, "records": Record}
 _FORMATS = {"sweeps": sweeps, "ledger": ledger, "records": records}
+# What saving a file in another encoding or layout may add or take away.
+_FORM = b"\0 \t\r\n[]," + bytes(range(128, 256))
+_MARK_LENGTH = 255
 _NOT_A_ROW = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
 
 
@@ -53,8 +56,7 @@ class LogIngest:
     def read(self, reader: Reader, previous: FileState | None) -> None:
         state, is_ref = reader.state, reader.state.path.endswith(REF_SUFFIX)
         if previous and not is_ref:
-            is_large_append = previous.offset > FULLY_CHECKED_BYTES and reader.has_grown_from(previous)
-            reader.resume(previous, check_every_byte=not is_large_append)
+            _take_up(reader, previous)
         self._states[state.file_id] = state
         self._decode = self._ours if state.path == self._own_sweeps else self._theirs
         self._unreadable_in_a_row = 0
@@ -62,10 +64,14 @@ class LogIngest:
             self._read_ref(reader)
         else:
             self._read_lines(reader)
+        if state.offset == 0 and (reader.fault or reader.tail):
+            state.last_digest = _mark_of(reader.opening, _MARK_LENGTH)
         if reader.fault:
             # A file that is still being compressed looks cut off too.
             disposition = UNFINISHED if reader.fault == CUT_OFF else UNREADABLE
-            self._add_provisional(state, reader.fault.encode(), reader.fault, disposition)
+            # It stands for all the unread rest, so more of that, or another file's, is new damage.
+            unread = b"%d %b" % (state.size_bytes, reader.opening[:EDGE_BYTES])
+            self._add_provisional(state, unread, reader.fault, disposition)
         elif reader.tail.startswith(b"[") and reader.tail.endswith(b"]"):
             self._add_provisional(state, reader.tail, "a JSON array, where one object a line belongs", UNREADABLE)
         elif reader.tail:
@@ -201,6 +207,23 @@ class LogIngest:
         self._rejects.add(
             conform("rejects", frame.with_columns(kind=pl.lit(self.kind), is_provisional=False, origin=origin))
         )
+
+
+def _take_up(reader: Reader, previous: FileState) -> None:
+    """Damage at a file's end is judged again only if its bytes are still there. Otherwise this is a new version."""
+    mark = previous.last_digest
+    if previous.offset == 0:
+        if mark and mark == _mark_of(reader.opening, mark & _MARK_LENGTH):
+            reader.state.file_id = previous.file_id
+    elif reader.state.size_bytes >= previous.size_bytes:
+        is_large_append = previous.offset > FULLY_CHECKED_BYTES and reader.has_grown_from(previous)
+        reader.resume(previous, check_every_byte=not is_large_append)
+
+
+def _mark_of(opening: bytes, length: int) -> int:
+    """For a file that gave no row: a digest that survives its being finished or converted, and the length digested."""
+    text = opening[:EDGE_BYTES].translate(None, _FORM)[:length]
+    return digest_of(text) & ~_MARK_LENGTH | len(text)
 
 
 def _with_damage(frame: pl.DataFrame, damage: dict[int, str]) -> pl.DataFrame:

@@ -5,7 +5,8 @@ import stat
 from collections import defaultdict
 from collections.abc import Iterator
 
-from .listing import IRREGULAR, describe
+from .listing import IRREGULAR
+from .reach import describe
 from .side_files import FOLDER_LOGS, PACKINGS
 
 Found = tuple[str, os.stat_result] | str

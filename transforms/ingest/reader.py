@@ -14,7 +14,7 @@ import stringzilla
 import xxhash
 from zlib_ng.zlib_ng import crc32
 
-from .listing import describe
+from .reach import describe
 from .salvage import BOM, finished_length
 
 if sys.version_info >= (3, 14):

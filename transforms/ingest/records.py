@@ -38,10 +38,12 @@ def normalise(columns: Columns, zone: tzinfo | None) -> pl.DataFrame:
         parent_id=_session_id("parent_session_id"),
         owner_id=_session_id("trajectory_owner_session_id"),
         child_ids="child_ids",
+        spelled=pl.coalesce(map(identifier, ("start_time", "timestamp", "written_at"))),
     )
     session_id = pl.col("session_id")
     moment = pl.coalesce("started_at", "recorded_at").dt.replace_time_zone(None).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
-    dated = pl.concat_str(session_id, moment, separator="@", ignore_nulls=True)
+    # A short id recurs, so even a time that cannot be read must tell its sessions apart.
+    dated = pl.concat_str(session_id, pl.coalesce(moment, "spelled"), separator="@", ignore_nulls=True)
     frame = frame.with_columns(session=pl.when(session_id.str.contains(f"^{UUID}$")).then(session_id).otherwise(dated))
     return fields.dispose(frame, pl.lit(None, pl.String), fields.lacks_id("session_id"))
 

@@ -8,6 +8,7 @@ import polars as pl
 from ..store.frames import among
 from ..store.manifest import Part
 from ..store.store import Store
+from .side_files import REF_SUFFIX
 
 PLACE = ["file_id", "line", "piece"]
 
@@ -29,7 +30,7 @@ def rehome(store: Store, kind: str, new_parts: dict[str, list[Part]], retired: p
     superseded = [
         old_rejects.join(new_events, on="digest", how="semi"),  # readable under the settings now in force
         provisional.join(followed, on="context", how="semi"),
-        provisional.filter(pl.col("context") == 0, pl.col("origin").is_in(reread)),
+        provisional.filter(pl.col("origin").is_in([path for path in reread if path.endswith(REF_SUFFIX)])),
     ]
     moved_places, dropped = pl.collect_all([moved, pl.concat([each.select(PLACE) for each in superseded])])
     carry_over_rejects(store, old_rejects.collect(), new_rejects.collect(), dropped)

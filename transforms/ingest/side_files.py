@@ -1,7 +1,9 @@
 """Which names in a source folder are evidence, and which are a program's own backups, locks and indexes."""
 
+import os
 import re
-from collections.abc import Collection
+from collections.abc import Callable, Collection
+from functools import partial
 
 TRANSCRIPT = "transcript"
 PACKINGS = (".zst", ".gz")
@@ -18,6 +20,9 @@ _BACKUP = re.compile(r"\.(bak|backup|orig)\b")
 _NOTES = re.compile(r"^readme|\.md$|^thumbs\.db$|^desktop\.ini$", re.IGNORECASE)
 _RECORDS = re.compile(r"session-records.*\.jsonl(\.gz|\.zst)?$")
 _INDEXES = {"history.jsonl", "session_index.jsonl", "chat_history.jsonl", "prompt_history.jsonl", "journal.jsonl"}
+_GPTME_FOLDERS = {"attachments", "branches", "files", "views", "workspace"}
+# A label recurs, so a packed file of that name may be an earlier run's.
+_NEVER_A_TWIN = re.compile(r"[^.]*|[0-9a-fA-F]{4}\..*")
 _SIDE_FOLDERS = {"tool-results", "tool-outputs", "memory", "checkpoints", "file-history", "node_modules", ".git"}
 
 
@@ -28,21 +33,24 @@ def is_log(kind: str, name: str) -> bool:
     return not (_DRAFT.search(name) or _NOTES.search(name) or (kind == "records" and _BACKUP.search(name)))
 
 
-def evidence_in(kind: str, folder: str, names: list[str]) -> tuple[list[str], bool]:
-    """The names to read if they are files, and whether to look in this folder's folders."""
+def evidence_in(kind: str, folder: str, names: list[str]) -> tuple[list[str], Callable[[str], bool]]:
+    """The names to read if they are files, and which to enter if they are folders."""
     if kind == "records":
         own = [name for name in names if name.endswith(REF_SUFFIX) or _RECORDS.match(name)]
-        return [name for name in own if is_log(kind, name)], False
+        return [name for name in own if is_log(kind, name)], lambda _: False
     if kind != TRANSCRIPT:
-        return [name for name in names if is_log(kind, name)], True
+        return [name for name in names if is_log(kind, name)], lambda name: name[0] != "."
     siblings = set(names)
     if log := _log_of_session_folder(folder, siblings):
-        return [log], False
-    return [name for name in names if is_transcript(name, siblings)], True
+        # With nothing but its name to go by, this may be a stray log above other sessions' folders.
+        is_doubtful = log.startswith("conversation") and "config.toml" not in siblings
+        return [log], lambda name: is_doubtful and name not in _GPTME_FOLDERS and _may_enter(folder, name)
+    return [name for name in names if is_transcript(name, siblings)], partial(_may_enter, folder)
 
 
-def is_side_folder(kind: str, name: str) -> bool:
-    return name in _SIDE_FOLDERS if kind == TRANSCRIPT else name[0] == "."
+def _may_enter(folder: str, name: str) -> bool:
+    """A gptme session's folder is named by its user."""
+    return name not in _SIDE_FOLDERS or os.path.exists(f"{folder}/{name}/conversation.jsonl")
 
 
 def is_transcript(name: str, siblings: Collection[str]) -> bool:
@@ -50,7 +58,8 @@ def is_transcript(name: str, siblings: Collection[str]) -> bool:
         return name not in _INDEXES and name[0] != "."
     if name.endswith(PACKINGS):  # Codex keeps a plain twin of a file that it is packing
         plain = name.rpartition(".")[0]
-        return bool(plain) and is_transcript(plain, siblings) and ("." not in plain or plain not in siblings)
+        is_twin = plain in siblings and not _NEVER_A_TWIN.fullmatch(plain)
+        return bool(plain) and not is_twin and is_transcript(plain, siblings)
     if _DRAFT.search(name) or _BACKUP.search(name) or _NOTES.search(name) or name.endswith((".meta.json", REF_SUFFIX)):
         return False
     return not name.endswith(".json") or name + "l" not in siblings  # Gemini resumes a .json as a .jsonl

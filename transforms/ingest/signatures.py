@@ -13,6 +13,8 @@ import msgspec
 from xxhash import xxh3_64_intdigest as digest_of
 
 from ...config.settings import Settings
+from ...config.text import storable
+from .side_files import TRANSCRIPT
 
 # ctime moves even when a rewrite keeps the size and puts the mtime back.
 _marks_of = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
@@ -33,7 +35,11 @@ class Listed(msgspec.Struct, gc=False):
 def reading_of(kind: str, settings: Settings) -> int:
     """A digest of the settings that rows depend on. When it changes, the files are read again."""
     zone = settings.timezone or (time.tzname, time.timezone)
-    return digest_of(msgspec.json.encode([zone, settings.sweep_mapping if kind == "sweeps" else None]))
+    own = settings.sweep_mapping if kind == "sweeps" else None
+    if kind == TRANSCRIPT:  # a folder that is moved, with a link left behind, keeps its files' times
+        dedicated = (source.path for source in settings.transcript_sources if source.dedicated)
+        own = [storable(real) for path in dedicated if (real := os.path.realpath(path)) != path] or None
+    return digest_of(msgspec.json.encode([zone, own]))
 
 
 class Files:

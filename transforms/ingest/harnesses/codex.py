@@ -12,14 +12,14 @@ _INJECTED = re.compile(r"\s*(# AGENTS\.md instructions|<[a-z]+(_[a-z]+)+[ >]|<sk
 _HEADLESS = re.compile("exec|sdk")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
 _PATCH_FAILED = re.compile(
-    r'apply_patch verification failed|patch rejected|aborted|Exit code: [1-9]|\{.*"exit_code":[1-9]'
+    r'apply_patch verification failed|patch rejected|execution error|aborted|Exit code: [1-9]|\{.*"exit_code":[1-9]'
 )
 
 
 class Codex(Adapter):
     name = "codex"
     needles = (b'_patch"', b'"changes"')
-    failure_needles = (b'"custom_tool_call_output"',)
+    failure_needles = (b'"custom_tool_call_output"', b'"patch_apply_end"')
     opening = b'{"timestamp"'
 
     _header_seen = False
@@ -94,13 +94,21 @@ class Codex(Adapter):
         if kind == "custom_tool_call" and item.get("name") == "apply_patch":
             for path in _PATCHED_FILE.findall(str(item.get("input"))):
                 yield from self.write(line, call_id, path, moment)
-        elif kind == "custom_tool_call_output" and _PATCH_FAILED.match(str(item.get("output"))):
+        elif kind == "custom_tool_call_output" and _has_failed(item.get("output")):
             yield from self.failure(line, call_id)
         elif kind in ("patch_apply_end", "file_change", "FileChange"):
             changes = item.get("changes")
             failed = item.get("success") is False or item.get("status") in ("failed", "declined")
+            if failed:
+                yield from self.failure(line, call_id)
             for path in changes if isinstance(changes, dict) else [change.get("path") for change in objects(changes)]:
                 yield from self.write(line, call_id, path, moment, failed=failed)
+
+
+def _has_failed(output: object) -> bool:
+    """The output is text, a list of text blocks, or an object that holds either."""
+    text = "\n".join(texts(dig(output, "content") or output))
+    return dig(output, "success") is False or bool(_PATCH_FAILED.match(text))
 
 
 def _item_of(record: Record) -> Record:

@@ -10,7 +10,11 @@ from .base import Adapter, Facts, Record, Write, dig, texts
 
 _FENCE = re.compile(r"^(`{3,})(\w*)[ \t]*(.*?)\r?$", re.MULTILINE)
 _WRITE_TOOLS = ("save", "append", "patch")
-_RUN_TOOLS = (*_WRITE_TOOLS, "shell", "ipython", "read")
+_RUN_TOOLS = (
+    *_WRITE_TOOLS, "shell", "ipython", "read", "tmux", "gh", "mcp", "memory", "morph", "patch_many", "hashline_edit",
+    "todo", "choice", "form", "elicit",
+)  # fmt: skip
+_THOUGHT = re.compile(r"\s*<(think|thinking)>.*?</\1>", re.DOTALL)
 _FAILED = re.compile(
     r"(\w+ aborted|Error (during execution|executing tool)|Declined by user|Cannot \w+ to|Patch failed)"
 )
@@ -61,8 +65,8 @@ class Gptme(Adapter):
             yield from self.failure(line, f"result {line}")
         if record.get("role") != "assistant":
             return
-        open_fence, calls = "", 0
-        for fence, tool, argument in _FENCE.findall(text):
+        open_fence, calls, thought = "", 0, _THOUGHT.match(text)
+        for fence, tool, argument in _FENCE.findall(text[thought.end() :] if thought else text):
             if not open_fence:
                 open_fence, calls = fence, calls + (tool in _RUN_TOOLS)
                 if tool in _WRITE_TOOLS:

@@ -39,6 +39,7 @@ class Pi(Adapter):
         if dig(message, "isError"):
             yield from self.failure(line, dig(message, "toolCallId"))
         moment = record.get("timestamp") or dig(message, "timestamp")
+        failed = dig(message, "stopReason") in ("aborted", "error")  # its calls were never run
         for block in objects(dig(message, "content")):
             if block.get("type") == "toolCall" and block.get("name") in ("write", "edit"):
-                yield from self.write(line, block.get("id"), dig(block, "arguments", "path"), moment)
+                yield from self.write(line, block.get("id"), dig(block, "arguments", "path"), moment, failed=failed)

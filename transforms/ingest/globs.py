@@ -1,0 +1,58 @@
+"""Sources that are given as globs."""
+
+import glob
+import os
+from collections.abc import Callable, Iterator
+
+from .reach import obstacle
+from .side_files import TRANSCRIPT, evidence_in, is_log
+
+
+def expand(pattern: str) -> list[str]:
+    """A path that exists is taken as written, whatever characters it holds."""
+    if os.path.lexists(pattern):
+        return [pattern]
+    fixed = fixed_part(pattern)
+    return sorted(glob.glob(glob.escape(fixed) + pattern[len(fixed) :], recursive=True))
+
+
+def fixed_part(pattern: str) -> str:
+    while not os.path.isdir(pattern):
+        pattern = os.path.dirname(pattern)
+    return pattern
+
+
+class Glob:
+    def __init__(self, kind: str, pattern: str) -> None:
+        self.kind, self.pattern, self.root = kind, pattern, fixed_part(pattern)
+        self._folders: dict[str, tuple[set[str], Callable[[str], bool]]] = {}
+
+    def obstacles(self) -> Iterator[tuple[str, str]]:
+        """The folders that matching passes over in silence, since it cannot enter them, each with the cause."""
+        parent = self.pattern
+        while parent != self.root:
+            parent, name = os.path.split(parent)
+            access = os.R_OK | os.X_OK if glob.has_magic(name) else os.X_OK
+            # Among transcripts only folders are tried: a dangling link is more often to a file that was cleaned up.
+            for path in expand(os.path.join(parent, "") if self.kind == TRANSCRIPT else parent):
+                if cause := obstacle(path, access):
+                    yield os.path.normpath(path), cause
+
+    def wants(self, path: str, *, is_folder: bool) -> bool:
+        """Whether a match is evidence, as it would be if its folder were the source."""
+        folder, name = os.path.split(path)
+        if self.kind != TRANSCRIPT:
+            asks_for_hidden = os.path.basename(self.pattern).startswith(".")
+            return is_folder or is_log(self.kind, name[asks_for_hidden:])
+        above = os.path.normpath(path) if is_folder else folder
+        while "**" in self.pattern and len(above) > len(self.root):
+            above, entered = os.path.split(above)
+            if not self._evidence_in(above)[1](entered):
+                return False
+        return is_folder or name in self._evidence_in(folder)[0]
+
+    def _evidence_in(self, folder: str) -> tuple[set[str], Callable[[str], bool]]:
+        if folder not in self._folders:
+            names, may_enter = evidence_in(self.kind, folder, os.listdir(folder))
+            self._folders[folder] = set(names), may_enter
+        return self._folders[folder]
