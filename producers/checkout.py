@@ -33,7 +33,7 @@ class Checkout:
         self.root = git("rev-parse", "--show-toplevel").removesuffix("\n")
 
     def staged(self) -> list[Change]:
-        options = ("--cached", "--raw", "-z", "--no-abbrev", "--no-relative", "--ignore-submodules=none", "-M100%")
+        options = ("--cached", "--raw", "-z", "--no-abbrev", "--no-relative", "--ignore-submodules=none", "-C100%")
         fields = iter(git("diff", *options).split("\0")[:-1])
         changes = []
         for header in fields:
@@ -42,6 +42,8 @@ class Checkout:
             if status.startswith("R"):
                 changes.append(Change(source, is_deleted=True))
                 path = next(fields)
+            elif status.startswith("C"):  # as when a file is renamed, and its old name is used again
+                path = source = next(fields)
             changes.append(
                 Change(path, status == "D", mode == _SUBMODULE_MODE, source if old_blob == new_blob else None)
             )

@@ -24,6 +24,10 @@ def apply_judgements(report: Report, judgements: Judgements, now: datetime) -> R
 
     acknowledged = {finding.id for finding in report.findings if finding.acknowledgement}
     unavailable = [source.path for source in report.unavailable_sources if source.kind == "sweeps"]
+    unread_ledgers = [source.path for source in report.unavailable_sources if source.kind == "ledger"]
+    unread_ledgers += [
+        each.path or each.id for each in report.findings if (each.cause, each.state) == ("unread_ledger", "open")
+    ]
     for cohort in report.cohorts:
         for path in cohort.refused_paths:
             review = judgements.reviews.get((cohort.name, path.path))
@@ -39,5 +43,5 @@ def apply_judgements(report: Report, judgements: Judgements, now: datetime) -> R
                 or each.generation > acks[each.finding][1].evidence_generation
             )
         ]
-        decide(cohort, report.until, damage, unavailable)
+        decide(cohort, report.until, damage, unavailable, unread_ledgers)
     return report

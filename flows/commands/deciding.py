@@ -3,13 +3,14 @@
 from argparse import Namespace
 from contextlib import suppress
 from fnmatch import fnmatchcase
+from typing import Any
 
 import msgspec
 
 from ...config import times
 from ...config.errors import AuditError, UsageError
 from ...config.load import load
-from ...config.settings import Settings
+from ...config.settings import CohortPolicy, Settings
 from ...config.text import storable
 from ...reports import history, shelf, terminal
 from ...transforms import judgements
@@ -40,8 +41,12 @@ def gate(options: Namespace) -> int:
         known = listed([each.name for each in report.cohorts], 20) or "none"
         raise UsageError(f"the latest report has no cohort {options.cohort!r}. It has: {known}.")
     doubts = _doubts(report, settings)
-    if msgspec.to_builtins(cohort.policy) != msgspec.to_builtins(settings.policy_for(cohort.name)):
-        doubts.append("The cohort's settings have changed since this decision. Run the audit again.")
+    then, now = (
+        _basis(report.policy, cohort.policy),
+        _basis(msgspec.to_builtins(settings), settings.policy_for(cohort.name)),
+    )
+    if then != now:
+        doubts.append("The cohort's sources or settings have changed since this decision. Run the audit again.")
     document = msgspec.structs.asdict(cohort) | _freshness(report, doubts)
     show(options, document, lambda: [*doubts, *terminal.gate(cohort, report)])
     return _exit_code(cohort.decision, doubts)
@@ -124,6 +129,13 @@ def _doubts(report: Report, settings: Settings) -> list[str]:
     runs = [run for run in history.recent(settings.layout) if run.mode == "run"] if stale else []
     failure = f" The last run failed: {runs[-1].error}" if runs and runs[-1].error else ""
     return [stale + failure] if stale else []
+
+
+def _basis(config: dict[str, Any], policy: CohortPolicy) -> object:
+    """The settings that a decision rests on, as report.json would spell them."""
+    sources = [config["sources"][kind] for kind in ("sweeps", "ledger")]
+    reading = [config["timezone"], config["sweep_mapping"], config["identity"]["max_session_hours"]]
+    return msgspec.json.decode(msgspec.json.encode([sources, reading, policy]))
 
 
 def _freshness(report: Report, doubts: list[str]) -> dict[str, object]:

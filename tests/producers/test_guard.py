@@ -21,6 +21,8 @@ CASES = {
     "commit PATH": (BASE + "echo >> a; git add a;", f"echo >> b; {COMMIT} b", []),
     "from a subfolder": (BASE + "echo >> a; git config diff.relative true;", f"cd d; {COMMIT} -a", ["a"]),
     "own git mv": (BASE, f"git mv a z; git mv d moved; {COMMIT}", []),
+    "own git mv, with the old name used again": (BASE, f"git mv a z; echo new > a; git add a; {COMMIT}", []),
+    "another's copy": (BASE + "cp a z;", f"echo new > a; git add .; {COMMIT}", ["z"]),
     "own git rm": (BASE, f"git rm -qr d/e a; {COMMIT}", []),
     "own chmod": (BASE, f"chmod +x a; {COMMIT} -a", []),
     "another's git mv": (BASE + "git mv d/c d/z;", COMMIT, ["d/c", "d/z"]),

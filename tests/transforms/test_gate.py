@@ -158,6 +158,33 @@ def test_a_guard_that_is_never_called_does_not_pass(site):
     assert cohort(site.run(until))["decision"] == "accept"
 
 
+@pytest.mark.parametrize(("ledger", "failed"), [("gone", ["callers"]), ("utf-16", ["callers"]), ("one torn line", [])])
+def test_a_ledger_that_cannot_be_read_does_not_pass_for_one_with_no_silent_runs(site, ledger, failed):
+    until = site.healthy_cohort()
+    if ledger == "gone":
+        (site.root / "provenance").rmdir()
+    else:
+        site.append("provenance/a.jsonl", '{"event":\n'.encode("utf-16" if ledger == "utf-16" else "utf-8"))
+    report = site.run(until)
+    assert (report["status"], cohort(report)["failed_checks"]) == ("alert", failed)
+
+
+def test_an_accept_does_not_outlast_a_new_source(site):
+    site.run(site.healthy_cohort())
+    site.call("gate", "v2")
+    site.config.write_text(site.config.read_text().replace('["sweeps"]', '["sweeps", "other"]'))
+    assert "have changed" in site.call("gate", "v2", exits=3).stdout
+
+
+def test_acknowledging_what_came_before_a_time_leaves_later_damage_open(site):
+    until = site.healthy_cohort()
+    for hours, acknowledged in ((0, 1), (2, 0)):
+        site.append(site.sweeps, b"junk\n")
+        site.run(until + hours * HOUR)
+        assert len(site.ask("ack", "--before", (until + HOUR).isoformat(), "--note", "old")["findings"]) == acknowledged
+    site.call("gate", "v2", exits=3)
+
+
 def test_damage_holds_only_the_cohorts_it_could_belong_to(site):
     site.append(site.sweeps, b"junk\n")
     site.sweep(at=T0 - DAY, start=T0 - DAY - HOUR, producer="v1")

@@ -247,6 +247,18 @@ def test_recover_closes_orphans_once(site):
     assert (findings(report), nonzero(report["bindings"]), site.call("recover").stdout) == ([], {"bound": 4}, "")
 
 
+@pytest.mark.parametrize("timestamp", [None, T0 + 40 * MINUTE])
+def test_a_recovered_record_replaces_its_short_id_original(site, timestamp):
+    sentinel = site.uuid()
+    site.claude(marker(sentinel, "a002"))
+    times = {"start_time": None, "end_time": T0 + 30 * MINUTE, "timestamp": timestamp}
+    site.record(None, None, session_id="a002", sentinel_uuid=sentinel, **times)
+    site.run()
+    site.append(site.records, site.call("recover").stdout.encode())
+    report = site.run()
+    assert (findings(report), nonzero(report["bindings"])) == ([], {"bound": 1})
+
+
 def test_deleting_evidence_or_losing_a_mount_resolves_nothing(site):
     site.configure(transcripts="retention_days = 30")
     site.wrapper_run("a000")

@@ -228,6 +228,14 @@ def test_foreign_rows_come_in_through_a_mapping_added_later(site):
     assert (nonzero(report["lines"]["sweeps"]), findings(report)) == ({"read": 2, "accepted": 2}, [])
 
 
+@pytest.mark.parametrize("odd", [{}, {"result": None, "producer": None}])
+def test_a_mapped_row_that_lacks_its_verdict_stays_in_its_cohort(site, odd):
+    site.configure('[sweep_mapping]\nfields = {verdict = "result"}\nconstants = {producer = "theirs"}')
+    bare = {name: value for name, value in site.sweep_row().items() if name not in ("verdict", "producer", "sweep_id")}
+    site.append(site.sweeps, jsonl(bare | {"result": "allow"}, bare | odd))
+    assert cohort(site.run(), "theirs")["missing_by_reason"] == {"no_verdict": 1}
+
+
 def test_ledger_and_records_are_accounted_for(site):
     site.start("ab12", T0)
     steps = {"step_id": "s1", "step_type": "tool", "session_id": "ab12", "started_at": T0 + HOUR}

@@ -101,6 +101,15 @@ def test_a_glob_finds_the_transcripts_that_its_folder_does(site, source):
     assert (nonzero(report["lanes"]), findings(report)) == ({"interactive": 2}, [])
 
 
+def test_a_glob_enters_the_folders_that_it_names_and_minds_no_dangling_link(site):
+    use_source(site, "transcripts", "agents/*/logs/**/*.jsonl")
+    gptme(site, "agents/memory/logs/x")
+    (site.root / "agents/memory/logs/old.jsonl").symlink_to("nowhere")
+    (site.root / "agents/memory").chmod(0o100)
+    report = site.ask("run", "--direct", prefix=UNPRIVILEGED)
+    assert (nonzero(report["lanes"]), findings(report)) == ({"interactive": 1}, [])
+
+
 def test_a_stray_log_hides_no_folder_beside_it(site):
     site.claude(marker(site.uuid(), "a000"))
     gptme(site, "transcripts")

@@ -22,8 +22,8 @@ CAUSES = {
 _NEW_VERSION = "start a new producer version"
 
 
-def decide(cohort: Cohort, until: datetime, damage: list[Damage], unavailable: list[str]) -> None:
-    """`damage` is what nobody has acknowledged, and `unavailable` the sweeps sources that cannot be read."""
+def decide(cohort: Cohort, until: datetime, damage: list[Damage], unavailable: list[str], ledgers: list[str]) -> None:
+    """`damage` is what nobody has acknowledged. The `unavailable` sweeps sources and the `ledgers` went unread."""
     false_alarms = {path.path for path in cohort.refused_paths if path.review == "false-alarm"}
     cohort.false_alarm_rows = sum(each.sweeps for each in cohort.refusals if false_alarms.issuperset(each.paths))
     cohort.checks = [
@@ -32,7 +32,7 @@ def decide(cohort: Cohort, until: datetime, damage: list[Damage], unavailable: l
         _readable(damage, unavailable),
         _sample(cohort),
         _fresh(cohort, until),
-        _callers(cohort),
+        _callers(cohort, ledgers),
         _rate(cohort),
         _review(cohort),
         _false_alarms(cohort),
@@ -116,8 +116,12 @@ def _fresh(cohort: Cohort, until: datetime) -> Check:
     )
 
 
-def _callers(cohort: Cohort) -> Check:
+def _callers(cohort: Cohort, unread_ledgers: list[str]) -> Check:
     policy = cohort.policy
+    required = f"{percent(policy.min_caller_share)} of each backend's runs call the guard"
+    if unread_ledgers:
+        remedy = f"The runs in {listed(unread_ledgers, 3)} cannot be counted. `session-audit findings` says why."
+        return _check("callers", False, "the ledger cannot be read", required, remedy)
     exempt = {backend.strip().lower() for backend in policy.non_committing}
     tested = [each for each in cohort.callers if each.runs >= MIN_CALLER_RUNS and each.backend not in exempt]
     silent = [each for each in tested if each.runs_with_sweep / each.runs < policy.min_caller_share]
@@ -130,7 +134,7 @@ def _callers(cohort: Cohort) -> Check:
         "callers",
         not silent,
         listed(shares) or f"no backend to test (it takes {MIN_CALLER_RUNS} ledger starts)",
-        f"{percent(policy.min_caller_share)} of each backend's runs call the guard",
+        required,
         f"Make {listed(short)} call the guard. List a backend that never commits in `gate.non_committing`.",
     )
 

@@ -9,7 +9,7 @@ import polars as pl
 from xxhash import xxh3_64_hexdigest
 
 from ...config.settings import Settings
-from ..result import KINDS, Finding
+from ..result import KINDS, SOURCE_KINDS, Finding
 from ..store.database import Database, Row
 from ..store.schemas import table_of
 from ..store.store import Store
@@ -114,6 +114,8 @@ def _raised(identifier: str, row: Row, before: Finding | None, at: datetime, dig
     )
     if before:
         finding.revision = before.revision + _has_grown(before, finding)
+        if finding.revision > before.revision and finding.kind in SOURCE_KINDS:
+            finding.opened_at = at  # these have no other time for `ack --before` to go by
     return finding
 
 

@@ -11,6 +11,7 @@ WITH merged AS (
            coalesce(r.harness, ref.harness) AS harness,
            coalesce(r.started_at, ref.started_at) AS started_at,
            coalesce(r.ended_at, r.recorded_at, ref.ended_at, ref.recorded_at) AS ended_at,
+           if(r.session IS NULL, ref.recorded_at, r.recorded_at) AS recorded_at,
            coalesce(r.trajectory_path, ref.trajectory_path) AS recorded_path,
            coalesce(r.journal_path, ref.journal_path) AS journal_path,
            coalesce(r.parent_id, ref.parent_id) AS parent_id,

@@ -65,7 +65,7 @@ class _Walker:
         matches, root = expand(pattern), fixed_part(pattern)
         wild = Glob(self.kind, pattern) if glob.has_magic(pattern) and matches != [pattern] else None
         device = os.stat(root).st_dev
-        blocked = dict(wild.obstacles()) if wild and matches else {}
+        blocked = wild.obstacles() if wild and matches else {}
         for path, cause in blocked.items():
             self._refuse(path, cause)
         if matches:
@@ -86,7 +86,9 @@ class _Walker:
                 else:
                     self._refuse(path, IRREGULAR)
             except OSError as error:
-                if path not in blocked and os.path.dirname(path) not in blocked:
+                if wild and error.errno != errno.EACCES:
+                    self._note_odd(path, error)
+                elif os.path.dirname(path) not in blocked:
                     self._refuse(path, describe(error))
         if matches and passed_over == len(matches):
             self._refuse(pattern, "matches only backups, locks and other side files")

@@ -12,7 +12,7 @@ _OBJECTS = msgspec.json.Decoder(dict[str, Any], float_hook=str)
 
 
 class MappedDecoder:
-    """A row in which no mapped field is found is taken as one of ours, so both kinds can share a file."""
+    """A row with our names for the mapped fields, and none of theirs, is one of ours. Both can share a file."""
 
     def __init__(self, mapping: SweepMapping) -> None:
         self.mapping = mapping
@@ -23,8 +23,9 @@ class MappedDecoder:
     def decode(self, line: bytes) -> Sweep:
         row = _OBJECTS.decode(line)
         renamed = _renamed(row, self.mapping.fields)
-        if renamed or not self.mapping.fields:
-            row = self.mapping.constants | row | renamed
+        if renamed or self.mapping.fields.keys().isdisjoint(row):
+            row |= renamed
+            row |= {name: value for name, value in self.mapping.constants.items() if row.get(name) is None}
         self._translate(row)
         if isinstance(row.get("paths"), list):
             row["paths"] = [
