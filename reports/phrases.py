@@ -2,7 +2,6 @@
 
 import glob
 import shlex
-from functools import cache
 
 from ..config.text import CONTROL
 from ..config.times import iso
@@ -57,15 +56,10 @@ def identity_sentence(report: Report) -> str:
 
 def command(config: str | None, name: str, arguments: list[str], options: str) -> str:
     """Quoted for any POSIX shell. Arguments that look like options go last, after `--`."""
-    words, ending = " ".join(map(shlex.quote, arguments)), _config_option(config)
-    if "-" in [argument[:1] for argument in arguments]:
+    words, ending = shlex.join(arguments), f" --config {shlex.quote(config)}" if config else ""
+    if any(argument.startswith("-") for argument in arguments):
         return f"session-audit {name} {options}{ending} -- {words}"
     return " ".join(filter(None, ["session-audit", name, words, options])) + ending
-
-
-@cache
-def _config_option(config: str | None) -> str:
-    return f" --config {shlex.quote(config)}" if config else ""
 
 
 def cohort_query(cohort: Cohort, report: Report) -> str:

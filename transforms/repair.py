@@ -14,8 +14,9 @@ import pyarrow.parquet as pq
 from ..config import times
 from ..config.disk import locked, make_private_folder, write_atomically
 from ..config.layout import Layout
-from .ingest.listing import LOG_KINDS, TRANSCRIPT
+from .ingest.listing import LOG_KINDS
 from .ingest.reader import FileState, Reader
+from .ingest.side_files import TRANSCRIPT
 from .ingest.signatures import Files
 from .judgements import DECODER
 from .result import Finding

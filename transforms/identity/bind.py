@@ -4,8 +4,9 @@ import os
 from collections.abc import Sequence
 
 from ...config.settings import Settings
-from ..ingest.listing import TRANSCRIPT, dedicated_folders
+from ..ingest.listing import dedicated_folders
 from ..ingest.patterns import covering_pattern
+from ..ingest.side_files import TRANSCRIPT
 from ..ingest.signatures import reading_of
 from ..result import Window
 from ..store.database import Database, usable_cache

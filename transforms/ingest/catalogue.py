@@ -10,8 +10,8 @@ from ..store.schemas import table_of
 from ..store.store import Store
 from .harnesses.base import Facts
 from .jobs import Outcome
-from .listing import TRANSCRIPT
 from .reader import FileState
+from .side_files import TRANSCRIPT
 from .signatures import Files, Listed
 
 # A kind with more new files gets a Parquet file of its own, which a query about another kind can skip.

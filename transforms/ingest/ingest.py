@@ -20,13 +20,13 @@ from ..store.manifest import Part
 from ..store.store import Store
 from .catalogue import Catalogue
 from .jobs import FanOut, Job, Outcome, Task, run_job
-from .listing import LOG_KINDS, TRANSCRIPT, Listing, configured_sources
+from .listing import LOG_KINDS, Listing, configured_sources
 from .patterns import covered
 from .probe import probe_all
 from .reach import why_unreachable
 from .reader import FileState, Reader
 from .rehome import PLACE, carry_over_rejects, rehome
-from .side_files import PACKINGS
+from .side_files import PACKINGS, TRANSCRIPT
 from .signatures import Files, Listed, reading_of
 
 # The cost of a file, as the transcript bytes that could be searched in the same time.
@@ -85,20 +85,16 @@ class Ingest:
 
     def _retire_unseen(self, kind: str, seen: Collection[str]) -> int:
         """A file in a source that cannot be reached is not known to be gone."""
-        known, unseen = self.store.manifest.devices, self._within_reach(kind, seen)
-        sources = configured_sources(self.settings)[kind]
-        for folder in sorted(set(map(os.path.dirname, covered(unseen, sources)))):
-            if found := why_unreachable(folder, known):
-                path, cause = found
-                self.unavailable.append(Unavailable(kind, path, cause))
-                self.devices |= {path: known[path]} if path in known else {}
-        gone = self._within_reach(kind, seen)
+        unseen = {state.path for state in self.catalogue.doubted(kind) if state.path not in seen}
+        unseen -= covered(unseen, [source.path for source in self.unavailable if source.kind == kind])
+        known, sources = self.store.manifest.devices, configured_sources(self.settings)[kind]
+        folders = sorted(set(map(os.path.dirname, covered(unseen, sources))))
+        unreachable = dict(filter(None, (why_unreachable(folder, known) for folder in folders)))
+        self.unavailable += [Unavailable(kind, path, cause) for path, cause in unreachable.items()]
+        self.devices |= {path: known[path] for path in unreachable if path in known}
+        gone = sorted(unseen - covered(unseen, list(unreachable)))
         self.catalogue.retire(kind, gone)
         return len(gone)
-
-    def _within_reach(self, kind: str, seen: Collection[str]) -> list[str]:
-        unseen = {state.path for state in self.catalogue.doubted(kind) if state.path not in seen}
-        return sorted(unseen - covered(unseen, [source.path for source in self.unavailable if source.kind == kind]))
 
     def _plan(self, changed: list[Listed]) -> list[Job]:
         files = {(file.kind, file.path): file for file in changed}.values()  # sources may overlap

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING, Literal
 
 from ...config.settings import Settings
 from ..store.manifest import read_manifest, verify
-from .listing import LOG_KINDS, TRANSCRIPT, Listing, list_sources
+from .listing import LOG_KINDS, Listing, list_sources
+from .side_files import TRANSCRIPT
 
 if TYPE_CHECKING:
     from .jobs import Job, Outcome
