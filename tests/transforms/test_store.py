@@ -14,7 +14,7 @@ import psutil
 import pyarrow.parquet as pq
 import pytest
 from session_audit.config.load import load
-from session_audit.transforms.ingest import logs, read_ahead
+from session_audit.transforms.ingest import logs, read_ahead, signatures
 from session_audit.transforms.ingest.ingest import Ingest
 from session_audit.transforms.ingest.jobs import run_job
 from session_audit.transforms.ingest.listing import list_sources
@@ -167,6 +167,20 @@ def test_unchanged_files_are_not_opened_and_grown_ones_are_taken_up(site, monkey
     assert evidence == {str(path), str(site.sweeps)}
     assert psutil.Process().io_counters().read_chars - before < 5_000_000
     assert [store.scan(table).collect()["line"].to_list() for table in ("sweeps", "writes")] == [[1, 2], [3]]
+
+
+def test_a_new_version_reads_the_sources_again_and_doubles_nothing(site, monkeypatch):
+    site.wrapper_run("a000")
+    site.start("a000", T0)
+    site.sweep()
+    site.append(site.sweeps, b"junk\n")
+    site.run()
+    before = site.run()  # by now every file is old enough to be known by its signature
+    monkeypatch.setattr(signatures, "VERSION", "later")
+    after = site.run()
+    assert figures(after) == figures(before)
+    for table in ("sweeps", "ledger", "records", "transcripts"):
+        assert set(after["snapshot"]["files"][table]).isdisjoint(before["snapshot"]["files"][table])
 
 
 def test_a_log_rewritten_in_the_middle_is_read_again(site):

@@ -12,6 +12,7 @@ from stat import S_ISREG
 import msgspec
 from xxhash import xxh3_64_intdigest as digest_of
 
+from ...config import VERSION
 from ...config.settings import Settings
 from ...config.text import storable
 from .side_files import TRANSCRIPT
@@ -33,13 +34,13 @@ class Listed(msgspec.Struct, gc=False):
 
 
 def reading_of(kind: str, settings: Settings) -> int:
-    """A digest of the settings that rows depend on. When it changes, the files are read again."""
+    """A digest of the version and settings that rows depend on. When it changes, the files are read again."""
     zone = settings.timezone or (time.tzname, time.timezone)
     own = settings.sweep_mapping if kind == "sweeps" else None
     if kind == TRANSCRIPT:  # a folder that is moved, with a link left behind, keeps its files' times
         dedicated = (source.path for source in settings.transcript_sources if source.dedicated)
         own = [storable(real) for path in dedicated if (real := os.path.realpath(path)) != path] or None
-    return digest_of(msgspec.json.encode([zone, own]))
+    return digest_of(msgspec.json.encode([VERSION, zone, own]))
 
 
 class Files:
