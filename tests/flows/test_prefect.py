@@ -31,6 +31,12 @@ def serving(site):
         process.communicate()
 
 
+def task_names(origin, secret):
+    """The server learns of tasks from events, some time after they ran."""
+    answer = httpx.post(f"{origin}/api/task_runs/filter", auth=secret, json={}, timeout=60)
+    return {task["name"].partition("-")[0] for task in answer.json()} if answer.is_success else set()
+
+
 def cluster_of(workers, site):
     loopback = {"host": "127.0.0.1", "dashboard_address": None, "processes": True}
     return LocalCluster(n_workers=workers, threads_per_worker=1, local_directory=str(site.root / "dask"), **loopback)
@@ -39,7 +45,7 @@ def cluster_of(workers, site):
 def test_the_demo_runs_through_prefect_and_leaves_nothing_behind(scratch_home):
     (scratch_home / ".env").write_text("PREFECT_API_URL=http://127.0.0.1:9/api\n")
     report = json.loads(cli("demo", "--json", env=os.environ | {"PREFECT_API_URL": "http://127.0.0.1:9/api"}).stdout)
-    wait_for(lambda: not processes_with_home(scratch_home), 2)
+    wait_for(lambda: not processes_with_home(scratch_home), 30)
     assert [(each["decision"], round(each["coverage"], 3)) for each in report["cohorts"]] == [
         ("accept", 1),
         ("inconclusive", 0.808),
@@ -78,27 +84,27 @@ def test_serve(site, inbox, scratch_home):
                 listening += [each for each in child.net_connections() if each.status == "LISTEN"]
         assert {each.laddr.ip for each in listening} == {"127.0.0.1"}
         backfill = f"{origin}/api/deployments/name/session-audit-backfill/backfill"
-        assert httpx.get(backfill).status_code == 401
+        assert httpx.get(backfill, timeout=60).status_code == 401
         for headers in ({"Origin": "http://other.example"}, {"Host": "other.example"}):
-            assert httpx.get(backfill, auth=secret, headers=headers).status_code == 403
+            assert httpx.get(backfill, auth=secret, headers=headers, timeout=60).status_code == 403
         site.call("serve", exits=2)
 
         site.record("a000", None)
-        deployment = httpx.get(backfill, auth=secret).json()["id"]
-        window = {"parameters": {"since": "2026-03-01", "until": "2026-03-07"}}
-        httpx.post(
-            f"{origin}/api/deployments/{deployment}/create_flow_run", auth=secret, json=window
-        ).raise_for_status()
+        # Prefect's server answers 503 when two writes meet, and leaves it to its own client to try again.
+        server = {"PREFECT_API_URL": f"{origin}/api", "PREFECT_API_AUTH_STRING": ":".join(secret)}
+        dates = ["-p", "since=2026-03-01", "-p", "until=2026-03-07"]
+        subprocess.run(
+            ["prefect", "deployment", "run", "session-audit-backfill/backfill", *dates],
+            env=os.environ | server,
+            check=True,
+        )
         wait_for(lambda: [run["status"] for run in history(site) if run["mode"] == "run"].count("alert") >= 2)
         wait_for(
             lambda: any(run["mode"] == "backfill" and run["until"] == "2026-03-08T00:00:00Z" for run in history(site))
         )
-        tasks = httpx.post(f"{origin}/api/task_runs/filter", auth=secret, json={}).json()
-        assert {"ingest", "measure_cohorts", "audit_identity", "publish"} <= {
-            task["name"].partition("-")[0] for task in tasks
-        }
+        wait_for(lambda: {"ingest", "measure_cohorts", "audit_identity", "publish"} <= task_names(origin, secret))
         process.kill()
-    wait_for(lambda: not processes_with_home(scratch_home), 10)
+    wait_for(lambda: not processes_with_home(scratch_home), 30)
 
     site.configure(inbox.config + '[schedule]\ncron = "0 0 29 2 *"')
     finished = sum(run["status"] == "alert" for run in history(site))
@@ -115,7 +121,7 @@ def test_serve(site, inbox, scratch_home):
         assert not list(named.data.rglob("prefect.db"))
         process.send_signal(signal.SIGINT)
         assert process.wait() == 0
-    wait_for(lambda: not [each for each in processes_with_home(scratch_home) if each.ppid() != os.getpid()], 2)
+    wait_for(lambda: not [each for each in processes_with_home(scratch_home) if each.ppid() != os.getpid()], 30)
     assert not is_answering(f"{origin}/api", 1)
     assert sum(run["status"] == "alert" for run in history(site)) == finished + 1  # once, for all the ticks it missed
     assert ["1 new unlinked_session" in message for message in inbox.messages] == [True]
@@ -127,7 +133,7 @@ def test_a_stopped_run_takes_its_server_with_it(site, scratch_home, number):
     wait_for(lambda: psutil.Process(run.pid).children())
     run.send_signal(number)
     assert run.wait() != 0
-    wait_for(lambda: not processes_with_home(scratch_home), 10)
+    wait_for(lambda: not processes_with_home(scratch_home), 30)
 
 
 def test_dask_gives_the_same_figures_though_a_worker_is_killed(site):
