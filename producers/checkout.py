@@ -49,6 +49,10 @@ class Checkout:
             )
         return changes
 
+    def deleted(self) -> list[str]:
+        """Staged or not. `git diff` would take the index's lock to refresh it."""
+        return git("-C", self.root, "diff-index", "--name-only", "--diff-filter=D", "-z", "HEAD", "--").split("\0")[:-1]
+
     def named(self, names: list[str]) -> list[Change]:
         """A folder stands for what is staged or dirty in it."""
         staged = {change.path: change for change in self.staged()}

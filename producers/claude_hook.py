@@ -15,6 +15,7 @@ from ..config.errors import UsageError
 from ..config.rows import HOOK, LAUNCHER
 from ..config.settings import Settings
 from .birth import take_start
+from .epoch import open_epoch
 from .git_hook import own_command
 from .session import Session, current_session, file_name, hooked_session, new_label
 
@@ -51,6 +52,7 @@ def session_start(settings: Settings, payload: bytes) -> None:
                 session.start_micros, session.start_owner = take_start(lock), session.label
                 session.producer = settings.producers.cohort
                 session.record_birth(layout)
+                open_epoch(layout, session)
             write_atomically(layout.births / file_name(event.session_id), msgspec.json.encode(session))
     if environment_file := os.environ.get("CLAUDE_ENV_FILE"):
         with open(environment_file, "a", encoding="utf-8") as file:

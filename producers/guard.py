@@ -11,8 +11,8 @@ from ..config.load import default_data_dir, load
 from ..config.rows import NO_SESSION, SWEEP, Sweep, SweepPath
 from ..config.settings import Producers
 from ..config.text import printable, storable
-from .adopt import adopted_paths
 from .checkout import Checkout
+from .epoch import read_epoch
 from .session import DATA_DIR_VARIABLE, PREFIX_VARIABLE, Session, append_row, current_session, iso_of
 
 SHOWN_PATHS = 50
@@ -71,11 +71,13 @@ def _identify(row: Sweep, session: Session) -> None:
 
 
 def _judge(row: Sweep, session: Session, checkout: Checkout, layout: Layout, names: list[str]) -> list[str]:
-    start, adopted, refused = session.own_start, adopted_paths(layout, session, checkout.root), []
+    start, epoch, refused = session.own_start, read_epoch(layout, session, checkout.root), []
     row.paths = paths = []
     for change in checkout.named(names) if names else checkout.staged():
         changed_at, dated_by = checkout.changed_at(change)
-        is_adopted = change.path in adopted
+        if change.is_deleted and change.path in epoch.deleted_before and (changed_at or 0) > (start or 0):
+            changed_at = dated_by = None
+        is_adopted = change.path in epoch.adopted
         paths.append(
             SweepPath(storable(change.path), iso_of(changed_at), is_adopted, change.is_deleted or None, dated_by)
         )

@@ -13,6 +13,7 @@ from ..config.rows import END, LAUNCHER, LedgerRow, Record
 from ..config.settings import Settings
 from . import session as sessions
 from .birth import take_start
+from .epoch import open_epoch
 from .process import Child
 from .session import Session, append_row
 
@@ -47,6 +48,7 @@ def launch(
     tee_file = private(tee_path, _CREATE) if tee_path else None
     session = Session(label, run_id, take_start(journal), label, LAUNCHER, settings.producers.cohort, backend)
     session.record_birth(layout, sentinel)
+    open_epoch(layout, session)
 
     environment = os.environ | session.variables(settings) | {f"{prefix}_JOURNAL_PATH": str(journal)}
     line = marker.stamp(prefix, sentinel, session_id=label, run_id=run_id, backend=backend)

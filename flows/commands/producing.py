@@ -36,7 +36,7 @@ def guard(options: Namespace) -> int:
 
 def adopt(options: Namespace) -> None:
     from ...config.text import storable
-    from ...producers.adopt import adopt
+    from ...producers.epoch import adopt
 
     paths = list(map(storable, adopt(load(options.config), options.paths)))
     show(

@@ -27,6 +27,12 @@ CASES = {
     "own chmod": (BASE, f"chmod +x a; {COMMIT} -a", []),
     "another's git mv": (BASE + "git mv d/c d/z;", COMMIT, ["d/c", "d/z"]),
     "another's deletion": (BASE + "rm d/c;", f"echo >> a; {COMMIT} -a", ["d/c"]),
+    "another's deletions, in folders that the run then changes": (
+        BASE + "rm d/c; git rm -q a;",
+        f"echo > d/new; git rm -q b; git add -A; {COMMIT}",
+        ["a", "d/c"],
+    ),
+    "another's deletion, undone": (BASE + "rm a;", f"echo again > a; {COMMIT} -a", []),
     "another's draft, moved or touched": (
         BASE + "echo x >> a; echo x >> b;",
         f"mv a z; chmod +x b; git add -A; {COMMIT}",

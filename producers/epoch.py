@@ -1,8 +1,10 @@
-"""`adopt`: an ownership epoch. It belongs to one run, so a later run with the same label inherits nothing."""
+"""An ownership epoch: what a run adopted, and what was deleted before it. A later run of its label inherits none."""
 
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from ..config.disk import append_line
 from ..config.errors import UsageError
@@ -10,6 +12,20 @@ from ..config.layout import Layout
 from ..config.settings import Settings
 from .checkout import Checkout
 from .session import Session, current_session, file_name
+
+
+class Epoch(NamedTuple):
+    adopted: set[str]
+    deleted_before: set[str]
+
+
+def open_epoch(layout: Layout, session: Session) -> None:
+    """Only its folder dates a deletion, and the run's first change to that folder would make it look like its own."""
+    with suppress(UsageError, OSError):  # a run need not begin in a checkout, nor in one that has a commit
+        checkout = Checkout()
+        if deleted := checkout.deleted():
+            row = {"repo": checkout.root, "paths": [], "deleted": deleted}
+            append_line(_epoch_file(layout, session), json.dumps(row).encode())
 
 
 def adopt(settings: Settings, names: list[str]) -> list[str]:
@@ -27,10 +43,11 @@ def adopt(settings: Settings, names: list[str]) -> list[str]:
     return paths
 
 
-def adopted_paths(layout: Layout, session: Session, repo: str) -> set[str]:
+def read_epoch(layout: Layout, session: Session, repo: str) -> Epoch:
     file = _epoch_file(layout, session)
-    rows = map(json.loads, file.read_bytes().splitlines()) if file.exists() else ()
-    return {path for row in rows if row["repo"] == repo for path in row["paths"]}
+    lines = file.read_bytes().splitlines() if file.exists() else []
+    rows = [row for row in map(json.loads, lines) if row["repo"] == repo]
+    return Epoch(*({path for row in rows for path in row.get(name, ())} for name in ("paths", "deleted")))
 
 
 def _epoch_file(layout: Layout, session: Session) -> Path:
