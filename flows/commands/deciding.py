@@ -75,13 +75,16 @@ def findings(options: Namespace) -> int:
 def review(options: Namespace) -> None:
     settings, pattern = load(options.config), storable(options.glob)
     seen = _paths_seen(settings, options.cohort)
-    paths = [pattern] if pattern in seen else sorted(path for path in seen if fnmatchcase(path, pattern))
-    if not paths:
+    if not (paths := _matching(pattern, seen)):
         there = f"It has {listed(sorted(seen))}." if seen else "No report shows any."
         raise UsageError(f"{pattern!r} matches no would-refuse path of cohort {options.cohort!r}. {there}")
-    entry = Review(times.now(), options.cohort, pattern, options.verdict, _note(options), paths)
+    kept = _narrower_false_alarms(settings, options.cohort, paths, seen) if options.verdict == "correct" else []
+    entry = Review(times.now(), options.cohort, pattern, options.verdict, _note(options), sorted(paths - set(kept)))
     judgements.record(settings.layout, entry)
-    show(options, entry, lambda: [f"Reviewed {counted(len(paths), 'path')} as {options.verdict}: {listed(paths)}"])
+    lines = [f"Reviewed {counted(len(entry.paths), 'path')} as {options.verdict}: {listed(entry.paths)}"]
+    if kept:
+        lines.append(f"Kept {counted(len(kept), 'false alarm')}: {listed(kept)}. To change one, review it by name.")
+    show(options, msgspec.to_builtins(entry) | {"kept_false_alarms": kept}, lambda: lines)
 
 
 def ack(options: Namespace) -> None:
@@ -151,6 +154,19 @@ def _note(options: Namespace) -> str:
     if not options.note.strip():
         raise UsageError("--note is empty. Say what you saw.")
     return storable(options.note)
+
+
+def _matching(pattern: str, paths: set[str]) -> set[str]:
+    return {pattern} if pattern in paths else {path for path in paths if fnmatchcase(path, pattern)}
+
+
+def _narrower_false_alarms(settings: Settings, cohort: str, paths: set[str], seen: set[str]) -> list[str]:
+    """Clearing the rest of a queue with a wide pattern must not undo what was found by a closer look."""
+    reviews = Judgements.read(settings.layout).reviews
+    earlier = {path: reviews.get((cohort, path)) for path in paths}
+    globs = {path: each.glob for path, each in earlier.items() if each and each.verdict == "false-alarm"}
+    narrower = {glob for glob in set(globs.values()) if not paths <= _matching(glob, seen)}
+    return sorted(path for path, glob in globs.items() if glob in narrower)
 
 
 def _paths_seen(settings: Settings, name: str) -> set[str]:

@@ -113,6 +113,20 @@ def test_false_alarms_reject_only_sweeps_with_no_true_path(site):
 
 
 @pytest.mark.parametrize(
+    ("false_alarm", "correct", "kept"),
+    [("notes/a.md", "*", True), ("notes/*", "*.md", True), ("notes/*", "notes/*", False), ("*", "notes/a.md", False)],
+)
+def test_a_wider_review_does_not_undo_a_false_alarm(site, false_alarm, correct, kept):
+    until = site.healthy_cohort(refusals=4)
+    site.sweep(verdict="refuse", path="src/b.md")
+    site.run(until)
+    site.call("review", "v2", false_alarm, "--as", "false-alarm", "--note", "n")
+    said = site.ask("review", "v2", correct, "--as", "correct", "--note", "n")
+    assert said["kept_false_alarms"] == ["notes/a.md"] * kept
+    assert (cohort(site.run(until))["decision"] == "reject") == kept
+
+
+@pytest.mark.parametrize(
     ("sessions", "refusals", "fields", "later", "decision", "failed"),
     [
         (300, 0, {}, 0, "accept", []),
@@ -156,6 +170,21 @@ def test_a_guard_that_is_never_called_does_not_pass(site):
     site.configure()
     site.sweep("00c8")
     assert cohort(site.run(until))["decision"] == "accept"
+
+
+@pytest.mark.parametrize(
+    ("silent", "in_ledger", "in_sweep"),
+    [(None, "r", "r"), (None, None, None), (None, None, "r"), ("s", "r", None), (None, "r", None)],
+)
+def test_a_sweep_vouches_for_one_run_of_its_label(site, silent, in_ledger, in_sweep):
+    site.start("ab12", T0 - HOUR, producer="v2", backend="pi", run_id=silent)
+    site.start("ab12", T0, producer="v2", backend="codex", run_id=in_ledger)
+    site.sweep("ab12", run_id=in_sweep)
+    callers = cohort(site.run())["callers"]
+    assert [(each["backend"], each["runs"], each["runs_with_sweep"]) for each in callers] == [
+        ("codex", 1, 1),
+        ("pi", 1, 0),
+    ]
 
 
 @pytest.mark.parametrize(("ledger", "failed"), [("gone", ["callers"]), ("utf-16", ["callers"]), ("one torn line", [])])
