@@ -11,6 +11,13 @@ def storable(path: str) -> str:
     return path if path.isascii() else os.fsencode(path).decode("utf-8", "backslashreplace")
 
 
+def on_disk(path: str) -> str:
+    """The file that a stored path names."""
+    if "\\x" not in path or os.path.lexists(path):
+        return path
+    return re.sub(r"\\x([89a-f][0-9a-f])", lambda found: chr(0xDC00 + int(found[1], 16)), path)
+
+
 def printable(text: str, keep: str = "\n") -> str:
     """Spells out the characters that a terminal would obey."""
     if text.isprintable():

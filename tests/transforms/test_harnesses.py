@@ -2,13 +2,14 @@
 
 import gzip
 import json
+import time
 
 import pytest
 from session_audit.config.times import to_micros
 from session_audit.transforms.ingest.harnesses import ADAPTERS
 from session_audit.transforms.ingest.reader import FileState, Reader
 from session_audit.transforms.ingest.transcripts import Transcript, new_facts
-from support import DAY, HOUR, ROOT, T0, cli, findings, jsonl, marker, nonzero
+from support import DAY, HOUR, MINUTE, ROOT, T0, cli, cohort, findings, jsonl, marker, nonzero
 
 SHARED = ROOT.parent / "shared"
 ID, PARENT = "11111111-1111-4111-8111-111111111111", "22222222-2222-4222-8222-222222222222"
@@ -225,7 +226,10 @@ WRITES = {
         gptme("user", "```save /repo/d.md\n```"),
         gptme("assistant", "<think>\n```save /repo/e.md\n```\n</think>\n```tmux\n```\n```save /repo/f.md\n```"),
         gptme("system", "Running"),
+        gptme("system", "<system_warning>Token usage: 9%</system_warning>"),
         gptme("system", "Save aborted"),
+        gptme("assistant", "```save /repo/g.md\n```\n```save /repo/h.md\n```"),
+        gptme("system", "Declined by user"),
     ],
     "pi": [
         PI,
@@ -295,6 +299,46 @@ def test_write_calls(tmp_path, harness):
     failed = {write.call_id for write in writes if write.has_failed}
     assert [(each.path, each.ts) for each in writes if each.call_id not in failed] == [("/repo/a.md", to_micros(T0))]
     assert "/repo/b.md" in {write.path for write in writes}
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        '```patch {}\n@save(1): {{"path": "/quoted"}}\n```',
+        '<tool-use>\n<patch args="{}">\nx\n</patch>\n</tool-use>',
+        "<function_calls><invoke name='patch' args='{}'>x</invoke></function_calls>",
+        '@patch(call_1): {{"patch": "```", "path": "{}"}}',
+    ],
+)
+def test_gptmes_tool_formats_and_results_that_come_after_a_run(site, call):
+    calls = gptme("assistant", "\n".join(map(call.format, ("notes/a.md", "src/a.md"))))
+    site.append("transcripts/x/config.toml", b'[chat]\nworkspace = "/repo"')
+    log = site.append("transcripts/x/conversation.jsonl", jsonl(gptme("user", "Hi"), calls))
+    for path in ("notes/a.md", "src/a.md"):
+        site.sweep(start=T0 + MINUTE, verdict="refuse", path=path, mtime=T0, repo="/repo")
+
+    def explained():
+        return sorted(each["path"] for each in cohort(site.run())["refused_paths"] if each["written_by"]["other"])
+
+    assert explained() == ["notes/a.md", "src/a.md"]
+    results = ("Error during execution: no", "Patch successfully applied to `/repo/src/a.md`")
+    site.append(log, jsonl(*(gptme("system", each) for each in results), gptme("assistant", "Done.")))
+    assert explained() == ["src/a.md"]
+
+
+@pytest.mark.parametrize("grows", [False, True])
+@pytest.mark.parametrize("folder", ["transcripts", "elsewhere"])
+def test_a_summary_that_comes_after_its_log_is_read(site, folder, grows):
+    chunks = grok("user_message_chunk", content={"text": WORN}), grok("agent_message_chunk")
+    log = site.append(f"{folder}/y/updates.jsonl", jsonl(*chunks), T0)
+    site.append(f"{folder}/y/chat_history.jsonl", b"{}\n", T0)
+    site.record("ffff", log.parent)
+    time.sleep(0.05)  # a file that has only just changed is read again anyway
+    assert site.run()["lanes"]["wrapper"] == 1
+    site.append(f"{folder}/y/summary.json", b'{"session_kind":"subagent"}')
+    if grows:
+        site.append(log, jsonl(chunks[1]), T0)
+    assert nonzero(site.run()["lanes"]) == {"child": 1}
 
 
 @pytest.mark.parametrize(

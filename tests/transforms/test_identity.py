@@ -4,6 +4,7 @@ import gzip
 import json
 import os
 import shutil
+import time
 from datetime import UTC, datetime
 
 import pytest
@@ -183,6 +184,20 @@ def test_odd_targets_are_findings_and_never_hang(site):
         report = site.ask("run", "--direct", prefix=UNPRIVILEGED)
         assert len(findings(report, "missing_transcript")) == len(findings(report)) == len(targets)
         assert nonzero(report["lanes"]) == {"interactive": 1}
+
+
+@pytest.mark.parametrize("folder", ["transcripts", "elsewhere"])
+@pytest.mark.parametrize("spelling", [rb"\udce9", b"\xe9"])
+def test_a_name_that_is_not_utf8_is_bound_and_counted_once(site, folder, spelling):
+    turn = site.turn("user", "Hi", sessionId="native")
+    path = site.append(os.fsdecode(folder.encode() + b"/caf\xe9/\xe9.jsonl"), jsonl(turn), T0)
+    site.record("ab12", path, cc_session_uuid="native")
+    site.records.write_bytes(site.records.read_bytes().replace(rb"\udce9", spelling))
+    time.sleep(0.05)  # a file that has only just changed is read again anyway
+    assert nonzero(site.run()["bindings"]) == {"bound": 1}
+    (site.root / "transcripts/link.jsonl").symlink_to(path)
+    report = site.run()
+    assert (nonzero(report["bindings"]), nonzero(report["lanes"])) == ({"bound": 1}, {"interactive": 1})
 
 
 def test_relatives_may_not_share_a_journal(site):

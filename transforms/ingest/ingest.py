@@ -12,7 +12,7 @@ import pyarrow as pa
 
 from ...config.disk import sync
 from ...config.settings import Settings
-from ...config.text import storable
+from ...config.text import on_disk, storable
 from ..result import Unavailable
 from ..store.database import Database
 from ..store.frames import among
@@ -177,7 +177,7 @@ class Ingest:
                 self.problems[path] = found
             else:
                 self.sources[path] = found[0]
-                files.add_one(path, found[1])
+                files.add_one(path, found[1], found[0])
         states = ((file, self.catalogue.state(TRANSCRIPT, file.path)) for file in files)
         changed = [file for file, state in states if not state or state.signature != file.signature]
         self._read_soon(self._plan(changed))
@@ -202,7 +202,7 @@ class Ingest:
         digests = {}
         for file_id, path in self.catalogue.lookalikes():
             state = FileState(file_id, TRANSCRIPT, path, 0, 0)
-            with suppress(OSError), Reader(self.sources.get(path) or path, state) as reader:
+            with suppress(OSError), Reader(self.sources.get(path) or on_disk(path), state) as reader:
                 digests[file_id] = reader.content_digest()
         self.catalogue.note_contents(digests)
 

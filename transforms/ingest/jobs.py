@@ -14,7 +14,7 @@ from ..store.manifest import Part
 from ..store.parts import PartWriter
 from ..store.schemas import table_of
 from .harnesses import ADAPTERS
-from .harnesses.base import Facts, Write
+from .harnesses.base import Adapter, Facts, Write
 from .logs import LogIngest
 from .reach import describe
 from .read_ahead import read_ahead
@@ -90,12 +90,14 @@ class _TranscriptIngest:
 
     def read(self, reader: Reader, task: Task) -> None:
         previous, known = task.previous, task.facts
-        can_resume = previous and known and known.is_head_settled and reader.has_grown_from(previous)
-        is_resumed = previous and can_resume and reader.resume(previous, check_every_byte=False)
+        adapter = ADAPTERS[known.harness] if known and known.harness else Adapter
+        can_resume = known and known.is_head_settled and adapter.may_resume(known)
+        has_grown = previous and can_resume and reader.has_grown_from(previous)
+        is_resumed = previous and has_grown and reader.resume(previous, check_every_byte=False)
         facts = known if known and is_resumed else new_facts(reader, self._real_folder)
         transcript = Transcript(task.source, self.zone, facts).read(reader)
-        if known and known.harness and known.harness == facts.harness:
-            ADAPTERS[known.harness].keep_from_earlier(known, facts)
+        if known and known.harness == facts.harness:
+            adapter.keep_from_earlier(known, facts)
         facts.content = None
         self.facts.append(facts)
         for write in transcript.writes:

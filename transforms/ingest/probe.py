@@ -5,6 +5,7 @@ import stat
 from collections import defaultdict
 from collections.abc import Iterator
 
+from ...config.text import on_disk
 from .listing import IRREGULAR
 from .reach import describe
 from .side_files import FOLDER_LOGS, PACKINGS
@@ -39,10 +40,10 @@ def probe_all(paths: list[str]) -> Iterator[tuple[str, Found]]:
         folder, _, name = path.rpartition("/")
         wanted[folder].append(name)
     for folder, names in wanted.items():
-        if len(names) >= _MANY and (there := _unpacked_names(folder)) is not None:
-            names = [name for name in names if not name.isascii() or _plain(name) in there]
+        if len(names) >= _MANY and (there := _unpacked_names(on_disk(folder))) is not None:
+            names = [name for name in names if not name.isascii() or "\\" in name or _plain(name) in there]
         for path in (f"{folder}/{name}" for name in names):
-            if found := probe(path):
+            if found := probe(on_disk(path)):
                 yield path, found
 
 

@@ -87,9 +87,14 @@ def _whole_objects(line: bytes, text: str) -> Iterator[tuple[int, int, bytes]]:
 
 def _cleaned(raw: bytes) -> bytes:
     """Bytes that are not UTF-8, and lone surrogates, become text that the fast decoder and Parquet accept."""
-    value = _DECODER.decode(raw.decode("utf-8", "replace"))
-    clean = json.dumps(value, ensure_ascii=False)
-    return re.sub("[\ud800-\udfff]", lambda lone: f"\\\\u{ord(lone[0]):04x}", clean).encode()
+    clean = json.dumps(_DECODER.decode(raw.decode("utf-8", "surrogateescape")), ensure_ascii=False)
+    return re.sub("[\ud800-\udfff]", _spelled_out, clean).encode()
+
+
+def _spelled_out(lone: re.Match[str]) -> str:
+    """Python writes a file name's odd byte as a surrogate. It is spelled as the listing spells that name."""
+    code = ord(lone[0])
+    return f"\\\\x{code & 0xFF:02x}" if 0xDC80 <= code <= 0xDCFF else f"\\\\u{code:04x}"
 
 
 def _cause(raw: bytes, *, is_alone: bool) -> str:

@@ -5,6 +5,7 @@ import time
 from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import groupby
 from operator import attrgetter
 from stat import S_ISREG
@@ -15,7 +16,7 @@ from xxhash import xxh3_64_intdigest as digest_of
 from ...config import VERSION
 from ...config.settings import Settings
 from ...config.text import storable
-from .side_files import TRANSCRIPT
+from .side_files import FOLDER_LOGS, TRANSCRIPT
 
 # ctime moves even when a rewrite keeps the size and puts the mtime back.
 _marks_of = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
@@ -61,8 +62,8 @@ class Files:
 
     def _add_run(self, prefix: str, names: list[str], descriptor: int, odd: Odd) -> None:
         """This loop is a fifth of an hourly run."""
-        signatures, sizes, first, salt = self.signatures, self._sizes, len(self.signatures), self._salt(prefix)
-        joined = "/".join(names)
+        signatures, sizes, first, joined = self.signatures, self._sizes, len(self.signatures), "/".join(names)
+        salt = self._salt(prefix) ^ _surroundings(prefix, joined)
         for name in os.fsencode(joined).split(b"/"):
             try:
                 status = os.stat(name, dir_fd=descriptor)
@@ -80,11 +81,13 @@ class Files:
             self._runs.append((prefix, joined))
             self._firsts.append(first)
 
-    def add_one(self, path: str, status: os.stat_result) -> None:
+    def add_one(self, path: str, status: os.stat_result, source: str = "") -> None:
+        """`source` is the file that the path leads to, if that has another name."""
         folder, slash, name = path.rpartition("/")
         self._runs.append((folder + slash, name))
         self._firsts.append(len(self.signatures))
-        self.signatures.append(_signature(os.fsencode(name), self._salt(folder + slash), status))
+        salt = self._salt(folder + slash) ^ _surroundings(*os.path.split(source or path))
+        self.signatures.append(_signature(os.fsencode(name), salt, status))
         self._sizes.append(status.st_size)
 
     def _salt(self, prefix: str) -> int:
@@ -100,6 +103,14 @@ class Files:
             names = joined.split("/")
             for at in group:
                 yield Listed(self.kind, prefix + names[at - first], self.signatures[at], self._sizes[at])
+
+
+def _surroundings(folder: str, name: str) -> int:
+    """A session's log is read together with the files beside it, so it is read again when one comes or goes."""
+    if name in FOLDER_LOGS:
+        with suppress(OSError):
+            return abs(os.stat(folder).st_mtime_ns)
+    return 0
 
 
 def _signature(name: bytes, salt: int, status: os.stat_result) -> int:

@@ -69,6 +69,8 @@ class Transcript:
                 break
         if reader.fault:
             self._note_damage(reader.state.lines + 1, reader.fault)
+        if self._adapter and facts.has_writes:
+            self.writes += self._adapter.finish_body()
         self._note_last_event(last)
         if not self._is_resumed:
             self._classify()

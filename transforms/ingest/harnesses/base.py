@@ -84,8 +84,16 @@ class Adapter:
         """Called once, whether the head was settled or the file ended first."""
 
     def read_body(self, record: Record, line: int) -> Iterable[Write]:
-        """Keeps no state between records, since a grown file is taken up in the middle."""
+        """Lines come in no set order, and a grown file is taken up in the middle if `may_resume` agrees."""
         return ()
+
+    def finish_body(self) -> Iterable[Write]:
+        """Failures that no single record shows."""
+        return ()
+
+    @staticmethod
+    def may_resume(facts: Facts) -> bool:
+        return True
 
     @staticmethod
     def keep_from_earlier(earlier: Facts, facts: Facts) -> None:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from .base import Adapter, Record, Write, dig, texts
+from .base import Adapter, Facts, Record, Write, dig, texts
 
 # Each stream event, and a key that tells it from another program's event of the same name.
 _STREAM = {
@@ -40,6 +40,11 @@ class GrokBuild(Adapter):
             text = "".join(texts(dig(update, "content")))
             self.take_prompt((self.prompt or "") + text, self.facts.first_user_line or line)
         return False
+
+    @staticmethod
+    def may_resume(facts: Facts) -> bool:
+        """A session's log with no folder to work in has lacked its `summary.json`, which may have come since."""
+        return facts.cwd is not None or facts.first_user_line is None
 
     def _read_summary(self) -> None:
         path = os.path.join(os.path.dirname(self.path), "summary.json")
