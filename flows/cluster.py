@@ -1,6 +1,6 @@
 """Ingest on a Dask cluster whose workers see the sources and the store at the same paths."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from ..config.errors import AuditError, UsageError
@@ -9,8 +9,10 @@ from ..transforms.ingest.jobs import Job, Outcome, run_job
 CONNECT_SECONDS = 60
 
 
-def fan_out_on_dask(address: str, prefect_task: Any, jobs: list[Job]) -> Iterator[Outcome]:
+def fan_out_on_dask(address: str, prefect_task: Any, jobs: Iterable[Job]) -> Iterator[Outcome]:
     """Dask runs a dead worker's job again elsewhere. What the first attempt wrote is in no manifest."""
+    if not (jobs := list(jobs)):
+        return
     try:
         from distributed import as_completed
         from prefect_dask.client import PrefectDaskClient

@@ -1,15 +1,12 @@
 """Turns decoded values into typed columns. An odd value becomes null and costs nothing else."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import tzinfo
-from functools import reduce
-from operator import iadd
 from typing import Any
 
 import polars as pl
 import pyarrow as pa
-from msgspec.structs import astuple
 
 from ...config.times import LAST_MICROS, parse_micros, parse_time
 from ..store.frames import cast, series_of
@@ -20,12 +17,6 @@ _MANY_ROWS = 10_000
 _NO_TEXT, _FALSE = pl.Series([None], dtype=pl.String), pl.Series([False])
 
 Columns = dict[str, pl.Series]
-
-
-def columns_of(rows: Sequence[Any], names: Sequence[str]) -> dict[str, list[Any]]:
-    """Raises TypeError if a row is no Struct."""
-    cells: list[Any] = reduce(iadd, map(astuple, rows), [])
-    return {name: cells[index :: len(names)] for index, name in enumerate(names)}
 
 
 def as_text(value: object) -> str | None:

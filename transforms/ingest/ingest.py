@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
@@ -47,21 +47,13 @@ class Ingest:
         self.catalogue = Catalogue(store)
         self.unavailable: list[Unavailable] = []
         self.devices = dict(store.manifest.devices)
-        self._put_off: list[Job] = []
-        self._outcomes: dict[str, list[Outcome]] = defaultdict(list)
+        self._listed: set[str] = set()  # the transcripts that were listed as new or changed
         self.problems: dict[str, str | None] = {}
         self.sources: dict[str, str] = {}  # for the paths whose file has another name than the store gives them
 
     def run(self, listings: Iterable[Listing]) -> None:
-        """Each listing has its own kinds, and a few files are read while the next is still being made."""
         catalogue, manifest = self.catalogue, self.store.manifest
-        changed = []
-        for listing in listings:
-            changed += (of_listing := catalogue.compare(listing.files.values()))
-            self.unavailable += listing.unavailable
-            self.devices |= listing.devices
-            self._read_soon(self._plan(of_listing))
-        outcomes = self._collect()
+        outcomes = self._read(map(self._changed_in, listings))
         unopened = {
             kind: dict(problem for outcome in of_kind for problem in outcome.problems)
             for kind, of_kind in outcomes.items()
@@ -71,7 +63,7 @@ class Ingest:
         for kind in LOG_KINDS:
             self._absorb_logs(kind, outcomes[kind], unopened.get(kind, {}))
         self._absorb_transcripts(outcomes[TRANSCRIPT])
-        elsewhere = self._read_recorded({storable(file.path) for file in changed if file.kind == TRANSCRIPT})
+        elsewhere = self._read_recorded()
         self._retire_unseen(TRANSCRIPT, elsewhere - self.problems.keys())
         catalogue.note_problems({path: cause for path, cause in self.problems.items() if cause})
         self._digest_lookalikes()
@@ -82,6 +74,13 @@ class Ingest:
         if catalogue.is_changed or (self.unavailable, self.devices) != (manifest.unavailable, manifest.devices):
             manifest.unavailable, manifest.devices = self.unavailable, self.devices
             self.store.commit()
+
+    def _changed_in(self, listing: Listing) -> list[Listed]:
+        self.unavailable += listing.unavailable
+        self.devices |= listing.devices
+        changed = self.catalogue.compare(listing.files.values())
+        self._listed.update(storable(file.path) for file in changed if file.kind == TRANSCRIPT)
+        return changed
 
     def _retire_unseen(self, kind: str, seen: Collection[str]) -> int:
         """A file in a source that cannot be reached is not known to be gone."""
@@ -115,24 +114,26 @@ class Ingest:
             job.cost += _cost(file, state)
         return jobs
 
-    def _read_soon(self, jobs: list[Job]) -> None:
-        if self.settings.ingest.dask_scheduler or sum(job.cost for job in jobs) >= FAN_OUT_COST:
-            self._put_off += jobs
-        else:
-            for job in jobs:
-                self._outcomes[job.kind].append(run_job(job))
+    def _read(self, batches: Iterable[list[Listed]]) -> dict[str, list[Outcome]]:
+        """The reading of each batch begins while the next is still being listed. A small one is read here."""
+        outcomes: dict[str, list[Outcome]] = defaultdict(list)
+        costs, done, synced = [], 0, []
 
-    def _collect(self) -> dict[str, list[Outcome]]:
-        """Shares out the jobs that were put off, and returns all that has been read since the last call."""
-        outcomes, jobs = self._outcomes, sorted(self._put_off, key=lambda job: -job.cost)
-        self._outcomes, self._put_off = defaultdict(list), []
-        done, total, synced = 0, sum(job.cost for job in jobs), []
+        def shared_out() -> Iterator[Job]:
+            for jobs in map(self._plan, batches):
+                if self.settings.ingest.dask_scheduler or sum(job.cost for job in jobs) >= FAN_OUT_COST:
+                    costs.extend(job.cost for job in jobs)
+                    yield from sorted(jobs, key=lambda job: -job.cost)
+                else:
+                    for job in jobs:
+                        outcomes[job.kind].append(run_job(job))
+
         with ThreadPoolExecutor(1) as disk:  # so that the commit does not wait for it
-            for outcome in self.fan_out(jobs) if jobs else ():
+            for outcome in self.fan_out(shared_out()):
                 outcomes[outcome.kind].append(outcome)
                 synced += [disk.submit(sync, self.store.root / part.file) for part in chain(*outcome.parts.values())]
                 done += outcome.cost
-                self.progress(done, total)
+                self.progress(done, sum(costs))
         for each in synced:
             each.result()
         return outcomes
@@ -169,10 +170,10 @@ class Ingest:
             self.catalogue.absorb(TRANSCRIPT, outcomes)
             self.problems |= {path: cause for outcome in outcomes for path, cause in outcome.problems}
 
-    def _read_recorded(self, just_listed: set[str]) -> set[str]:
+    def _read_recorded(self) -> set[str]:
         """Reads the files that records point at and no source lists. A folder stands for the log inside it."""
         files = Files(TRANSCRIPT, reading_of(TRANSCRIPT, self.settings))
-        for path, found in probe_all(self._recorded_elsewhere(just_listed)):
+        for path, found in probe_all(self._recorded_elsewhere()):
             if isinstance(found, str):
                 self.problems[path] = found
             else:
@@ -180,22 +181,21 @@ class Ingest:
                 files.add_one(path, found[1], found[0])
         states = ((file, self.catalogue.state(TRANSCRIPT, file.path)) for file in files)
         changed = [file for file, state in states if not state or state.signature != file.signature]
-        self._read_soon(self._plan(changed))
-        self._absorb_transcripts(self._collect()[TRANSCRIPT])
+        self._absorb_transcripts(self._read([changed])[TRANSCRIPT])
         return {file.path for file in files}
 
-    def _recorded_elsewhere(self, just_listed: set[str]) -> list[str]:
+    def _recorded_elsewhere(self) -> list[str]:
         recorded = self.store.scan("records").select(path="trajectory_path").drop_nulls()
         if self.settings.remap:
             paths = recorded.collect()["path"].to_list()
         else:  # a path that is listed as it is written needs no locating
-            paths = [path for path in self.catalogue.unlisted(recorded) if path not in just_listed]
+            paths = [path for path in self.catalogue.unlisted(recorded) if path not in self._listed]
         if not paths:
             return []
         database = self.connect()
         database.connection.register("unlisted", pa.table({"path": paths}))
         located = pl.DataFrame(database.arrow("SELECT DISTINCT located(path) AS path FROM unlisted"))
-        return sorted(set(self.catalogue.unlisted(located.lazy())) - just_listed)
+        return sorted(set(self.catalogue.unlisted(located.lazy())) - self._listed)
 
     def _digest_lookalikes(self) -> None:
         """Only transcripts that agree at both ends can be copies, so only those are hashed whole."""

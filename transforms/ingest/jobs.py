@@ -54,7 +54,7 @@ class Outcome:
     cost: int
 
 
-FanOut = Callable[[list[Job]], Iterable[Outcome]]
+FanOut = Callable[[Iterable[Job]], Iterable[Outcome]]
 
 
 def run_job(job: Job) -> Outcome:

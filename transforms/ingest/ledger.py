@@ -6,6 +6,7 @@ from datetime import tzinfo
 import polars as pl
 
 from ...config.rows import END, START, LedgerRow
+from ..store.schemas import columns_of
 from . import fields
 from .fields import Columns, identifier, word
 
@@ -13,7 +14,7 @@ STEP = "step"
 
 
 def to_columns(rows: Sequence[LedgerRow]) -> Columns:
-    columns = fields.columns_of(rows, LedgerRow.__struct_fields__)
+    columns = columns_of(rows, LedgerRow.__struct_fields__)
     return {name: fields.texts(values) for name, values in columns.items() if name != "exit_code"}
 
 

@@ -105,20 +105,20 @@ class _Walker:
                 continue
             self._note_device(folder, status, device)
             try:
-                waiting += [(*below, status.st_dev) for below in self._read_folder(folder)]
+                waiting += [(*below, status.st_dev) for below in self._read_folder(folder, status)]
                 self.entered.add((status.st_dev, status.st_ino))
             except FileNotFoundError:
                 continue
             except OSError as error:
                 self._refuse(folder, describe(error))
 
-    def _read_folder(self, folder: str) -> list[tuple[str, os.stat_result]]:
+    def _read_folder(self, folder: str, status: os.stat_result) -> list[tuple[str, os.stat_result]]:
         """Adds its files, and returns the folders to enter."""
         descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
         try:
             names = os.listdir(descriptor)
             wanted, may_enter = evidence_in(self.kind, folder, names)
-            odd = self.files.add(folder + "/", wanted, descriptor)
+            odd = self.files.add(folder + "/", wanted, descriptor, status)
         finally:
             os.close(descriptor)
         for name, found in odd.items():

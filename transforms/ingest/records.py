@@ -9,13 +9,13 @@ import pyarrow as pa
 from ...config.marker import UUID
 from ...config.rows import Record
 from ..store.frames import series_of
-from ..store.schemas import TEXTS
+from ..store.schemas import TEXTS, columns_of
 from . import fields
 from .fields import Columns, identifier, word
 
 
 def to_columns(rows: Sequence[Record]) -> Columns:
-    columns = fields.columns_of(rows, Record.__struct_fields__)
+    columns = columns_of(rows, Record.__struct_fields__)
     children = series_of(pa.array([_children(value) for value in columns.pop("child_session_ids")], TEXTS))
     del columns["exit_code"], columns["reconstructed"]
     return {name: fields.texts(values) for name, values in columns.items()} | {"child_ids": children}

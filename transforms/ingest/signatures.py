@@ -7,7 +7,6 @@ from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
-from operator import attrgetter
 from stat import S_ISREG
 
 import msgspec
@@ -17,9 +16,6 @@ from ...config import VERSION
 from ...config.settings import Settings
 from ...config.text import storable
 from .side_files import FOLDER_LOGS, TRANSCRIPT
-
-# ctime moves even when a rewrite keeps the size and puts the mtime back.
-_marks_of = attrgetter("st_size", "st_mtime_ns", "st_ctime_ns", "st_ino")
 
 # Names are packed this many at a time, so that finding one does not unpack a whole large folder.
 _RUN_OF_NAMES = 256
@@ -50,48 +46,56 @@ class Files:
     def __init__(self, kind: str, reading: int) -> None:
         self.kind, self._reading = kind, reading
         self.signatures, self._sizes = array("q"), array("q")
-        self._runs: list[tuple[str, str]] = []  # the prefix, and the names with a slash between them
+        self._runs: list[tuple[str, bytes]] = []  # the prefix, and the names with a slash between them
         self._firsts: list[int] = []
 
-    def add(self, prefix: str, names: list[str], descriptor: int) -> Odd:
+    def add(self, prefix: str, names: list[str], descriptor: int, folder: os.stat_result) -> Odd:
         """Adds the regular files among these names in an open folder, and returns what the others are."""
         odd: Odd = {}
+        salt = self._salt(prefix, folder if len(names) == 1 and names[0] in FOLDER_LOGS else None)
         for start in range(0, len(names), _RUN_OF_NAMES):
-            self._add_run(prefix, names[start : start + _RUN_OF_NAMES], descriptor, odd)
+            run = os.fsencode("/".join(names[start : start + _RUN_OF_NAMES])).split(b"/")
+            regular, statuses = [], []
+            for name in run:  # this loop is a sixth of an hourly run
+                try:
+                    status = os.stat(name, dir_fd=descriptor)
+                except OSError as error:
+                    odd[os.fsdecode(name)] = error
+                    continue
+                if S_ISREG(status.st_mode):
+                    regular.append(name)
+                    statuses.append(status)
+                else:
+                    odd[os.fsdecode(name)] = status
+            if regular:
+                self._add_run(prefix, regular, statuses, salt)
         return odd
-
-    def _add_run(self, prefix: str, names: list[str], descriptor: int, odd: Odd) -> None:
-        """This loop is a fifth of an hourly run."""
-        signatures, sizes, first, joined = self.signatures, self._sizes, len(self.signatures), "/".join(names)
-        salt = self._salt(prefix) ^ _surroundings(prefix, joined)
-        for name in os.fsencode(joined).split(b"/"):
-            try:
-                status = os.stat(name, dir_fd=descriptor)
-            except OSError as error:
-                odd[os.fsdecode(name)] = error
-                continue
-            if S_ISREG(status.st_mode):
-                signatures.append(_signature(name, salt, status))
-                sizes.append(status.st_size)
-            else:
-                odd[os.fsdecode(name)] = status
-        if len(signatures) - first < len(names):
-            joined = "/".join(name for name in names if name not in odd)
-        if joined:
-            self._runs.append((prefix, joined))
-            self._firsts.append(first)
 
     def add_one(self, path: str, status: os.stat_result, source: str = "") -> None:
         """`source` is the file that the path leads to, if that has another name."""
-        folder, slash, name = path.rpartition("/")
-        self._runs.append((folder + slash, name))
-        self._firsts.append(len(self.signatures))
-        salt = self._salt(folder + slash) ^ _surroundings(*os.path.split(source or path))
-        self.signatures.append(_signature(os.fsencode(name), salt, status))
-        self._sizes.append(status.st_size)
+        parent, slash, name = path.rpartition("/")
+        beside, log = os.path.split(source or path)
+        folder = None
+        with suppress(OSError):
+            folder = os.stat(beside) if log in FOLDER_LOGS else None
+        self._add_run(parent + slash, [os.fsencode(name)], [status], self._salt(parent + slash, folder))
 
-    def _salt(self, prefix: str) -> int:
-        return digest_of(os.fsencode(self.kind + prefix), self._reading)
+    def _add_run(self, prefix: str, names: list[bytes], statuses: list[os.stat_result], salt: int) -> None:
+        self._runs.append((prefix, b"/".join(names)))
+        self._firsts.append(len(self.signatures))
+        # ctime moves even when a rewrite keeps the size and puts the mtime back.
+        self.signatures.fromlist(
+            [
+                hash((digest_of(name, salt), each.st_size, each.st_mtime_ns, each.st_ctime_ns, each.st_ino))
+                for name, each in zip(names, statuses, strict=True)
+            ]
+        )
+        self._sizes.fromlist([each.st_size for each in statuses])
+
+    def _salt(self, prefix: str, session_folder: os.stat_result | None) -> int:
+        """A session's log is read together with the files beside it, so it is read again when one comes or goes."""
+        changed_at = abs(session_folder.st_mtime_ns) if session_folder else 0
+        return digest_of(os.fsencode(self.kind + prefix), self._reading ^ changed_at)
 
     def __iter__(self) -> Iterator[Listed]:
         return self.pick(range(len(self.signatures)))
@@ -100,18 +104,6 @@ class Files:
         """The positions are in rising order."""
         for number, group in groupby(positions, lambda position: bisect_right(self._firsts, position) - 1):
             (prefix, joined), first = self._runs[number], self._firsts[number]
-            names = joined.split("/")
+            names = os.fsdecode(joined).split("/")
             for at in group:
                 yield Listed(self.kind, prefix + names[at - first], self.signatures[at], self._sizes[at])
-
-
-def _surroundings(folder: str, name: str) -> int:
-    """A session's log is read together with the files beside it, so it is read again when one comes or goes."""
-    if name in FOLDER_LOGS:
-        with suppress(OSError):
-            return abs(os.stat(folder).st_mtime_ns)
-    return 0
-
-
-def _signature(name: bytes, salt: int, status: os.stat_result) -> int:
-    return hash((digest_of(name, salt), _marks_of(status)))

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from ...config.rows import SWEEP, Sweep, SweepPath
 from ..store.frames import series_of
-from ..store.schemas import SWEEP_PATH
+from ..store.schemas import SWEEP_PATH, columns_of
 from . import fields
 from .fields import Columns, identifier, word
 
@@ -23,7 +23,7 @@ _REPETITIVE = {
 
 def to_columns(rows: Sequence[Sweep]) -> Columns:
     """The entries of all the rows' `paths` come as longer columns of their own."""
-    columns = fields.columns_of(rows, Sweep.__struct_fields__)
+    columns = columns_of(rows, Sweep.__struct_fields__)
     return _paths(columns.pop("paths")) | {name: fields.texts(values) for name, values in columns.items()}
 
 
@@ -50,7 +50,7 @@ def normalise(columns: Columns, zone: tzinfo | None) -> pl.DataFrame:
 
 def _paths(lists: list[Any]) -> Columns:
     try:
-        columns = fields.columns_of(reduce(iadd, lists, []), SweepPath.__struct_fields__)
+        columns = columns_of(reduce(iadd, lists, []), SweepPath.__struct_fields__)
     except TypeError:
         return _paths([_tidied(value) for value in lists])
     mtimes = fields.texts(columns["mtime"])

@@ -34,7 +34,7 @@ class Workers:
         self._settings = settings
         self._pool: ProcessPoolExecutor | None = None
         self._listings: list[Future[Listing]] = []
-        self._checks: list[Future[None]] = []
+        self._check: Future[None] | None = None
         self._count = (settings.ingest.workers or min(DEFAULT_READERS, os.cpu_count() or 1)) - 1
         if start_method and self._count:
             # A first run has much to read. In a later one, the two listings are most of the work.
@@ -42,7 +42,7 @@ class Workers:
             processes = self._count if is_first else max(self._count, 2)
             self._pool = ProcessPoolExecutor(processes, multiprocessing.get_context(start_method), _start_worker)
             if not is_first:
-                self._checks.append(self._pool.submit(_verify, settings.layout.store))
+                self._check = self._pool.submit(_verify, settings.layout.store)
             self._listings = [self._pool.submit(list_sources, settings, kinds) for kinds in (LOG_KINDS, (TRANSCRIPT,))]
             for _ in range(processes if is_first else 0):
                 self._pool.submit(_load_libraries)
@@ -64,18 +64,19 @@ class Workers:
             self._closing.start()
 
     def verify_store(self) -> None:
-        return self._checks.pop().result() if self._checks else _verify(self._settings.layout.store)
+        begun, self._check = self._check, None
+        return begun.result() if begun else _verify(self._settings.layout.store)
 
     def listings(self) -> Iterable[Listing]:
         """Those begun at the start serve once. An ingest that is tried again lists again."""
         begun, self._listings = self._listings, []
         return (each.result() for each in begun) if begun else [list_sources(self._settings)]
 
-    def fan_out(self, jobs: "list[Job]") -> "Iterator[Outcome]":
-        """The workers take jobs from the front, and this process from the back."""
+    def fan_out(self, jobs: "Iterable[Job]") -> "Iterator[Outcome]":
+        """The workers take jobs from the front as they come, and this process then takes them from the back."""
         pool = self._pool
         if pool is None:
-            yield from map(_run, jobs)
+            yield from map(_run, list(jobs))  # planned first, so that progress knows the total
             return
         # The pool would commit to jobs ahead of time, so a thread hands it each one only as a worker comes free.
         feeders = ThreadPoolExecutor(self._count)

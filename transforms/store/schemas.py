@@ -1,10 +1,13 @@
 """Every stored column, declared once. docs/store.md describes them."""
 
 from collections.abc import Sequence
-from operator import attrgetter
+from functools import reduce
+from operator import iadd
 from typing import Any
 
 import pyarrow as pa
+from msgspec import Struct
+from msgspec.structs import astuple
 
 # Views are how Polars holds text, so rows pass to and from it uncopied. In Parquet they are plain strings.
 TEXT, INT, HASH, BOOL, DAY = pa.string_view(), pa.int64(), pa.uint64(), pa.bool_(), pa.date32()
@@ -83,9 +86,14 @@ CACHE_TABLES = ("links", "tallies", "flagged", "authored", "outcomes", "writers"
 SCHEMAS = {table: pa.schema(columns) for table, columns in _COLUMNS.items()}
 
 
-def table_of(name: str, rows: Sequence[object]) -> pa.Table:
-    """Builds a table from objects that have its columns as attributes."""
+def columns_of(rows: Sequence[Any], names: Sequence[str]) -> dict[str, list[Any]]:
+    """`names` are all the rows' fields. Raises TypeError if a row is no Struct."""
+    cells: list[Any] = reduce(iadd, map(astuple, rows), [])
+    return {name: cells[index :: len(names)] for index, name in enumerate(names)}
+
+
+def table_of(name: str, rows: Sequence[Struct]) -> pa.Table:
+    """Builds a table from rows that have its columns among their fields."""
     schema = SCHEMAS[name]
-    values = zip(*map(attrgetter(*schema.names), rows), strict=True) if rows else [()] * len(schema)
-    columns = [pa.array(each, column.type) for each, column in zip(values, schema, strict=True)]
-    return pa.Table.from_arrays(columns, schema=schema)
+    values = columns_of(rows, rows[0].__struct_fields__ if rows else schema.names)
+    return pa.Table.from_arrays([pa.array(values[column.name], column.type) for column in schema], schema=schema)
