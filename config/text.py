@@ -6,6 +6,11 @@ import re
 CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
+def as_text(value: object) -> str | None:
+    """An id may be written as a number."""
+    return value if isinstance(value, str) else str(value) if type(value) is int else None
+
+
 def storable(path: str) -> str:
     """A file name need not be UTF-8, but text in JSON and Parquet must."""
     return path if path.isascii() else os.fsencode(path).decode("utf-8", "backslashreplace")

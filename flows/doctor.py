@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Literal
 
 import msgspec
@@ -14,6 +13,7 @@ from ..config.load import secret
 from ..config.settings import Settings
 from ..reports import history, shelf
 from ..transforms.ingest.listing import list_sources
+from ..transforms.ingest.reach import nearest_above
 from ..transforms.judgements import Judgements
 from ..transforms.store import manifest as manifests
 from ..transforms.wording import counted, listed, moment
@@ -83,7 +83,8 @@ def _sources(settings: Settings) -> Iterator[Diagnosis]:
 def _permissions(settings: Settings) -> Iterator[Diagnosis]:
     layout = settings.layout
     folders = [folder for folder in (layout.store, layout.reports, layout.state, layout.prefect) if folder.exists()]
-    closed = [str(folder) for folder in (_nearest(layout.root), *folders) if not os.access(folder, os.W_OK | os.X_OK)]
+    nearest = nearest_above(settings.data_dir, os.path.exists)
+    closed = [str(folder) for folder in (nearest, *folders) if not os.access(folder, os.W_OK | os.X_OK)]
     exposed = [
         str(folder) for folder in folders if folder.stat().st_mode & 0o077 and layout.root.stat().st_mode & 0o077
     ]
@@ -114,7 +115,7 @@ def _clock(settings: Settings) -> Iterator[Diagnosis]:
 
 def _disk(settings: Settings) -> Iterator[Diagnosis]:
     layout = settings.layout
-    free = shutil.disk_usage(_nearest(layout.root)).free
+    free = shutil.disk_usage(nearest_above(settings.data_dir, os.path.exists)).free
     needed = max(MIN_FREE_BYTES, sum(path.stat().st_size for path in layout.store.glob("*.parquet")))
     if free < needed:
         yield Diagnosis(
@@ -187,7 +188,3 @@ def _scheduler(settings: Settings) -> Iterator[Diagnosis]:
         yield Diagnosis(
             "scheduler", "ok" if is_up else "fault", f"`serve` at {origin}", None if is_up else "Restart `serve`."
         )
-
-
-def _nearest(path: Path) -> Path:
-    return next(each for each in (path, *path.parents) if each.exists())

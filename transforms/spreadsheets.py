@@ -14,12 +14,15 @@ from .result import Collision, Report
 _UNSAFE_CELL = r"^ *([=+\-@'\t\r\n\uff1d\uff0b\uff0d\uff20]|[0-9.,][0-9.,/:eE% -]*$|(?i:true|false)$)"
 _FINDING_COLUMNS = "id kind cause severity state labels harness path line detail first_seen resolved_at resolved_by"
 _PATH_COLUMNS = "path sweeps other_runs file line review review_note"
+_BATCH = 16_384
 _AUTHORS = ("other", "self", "unknown")
 
 
 def export_lists(report: Report, folder: Path) -> None:
     """The lists of report.json, for a spreadsheet."""
-    write_csv(_frame_of(report.findings, _FINDING_COLUMNS.split()), folder / "findings.csv")
+    with open(folder / "findings.csv", "wb", buffering=0, opener=private) as file:
+        for start in range(0, len(report.findings) + 1, _BATCH):
+            append_csv(_frame_of(report.findings[start : start + _BATCH], _FINDING_COLUMNS.split()), file)
     paths, rows = _of_cohorts(report, "refused_paths", _PATH_COLUMNS.split())
     authors = (pl.Series(f"written_by_{who}", [path.written_by[who] for path in paths]) for who in _AUTHORS)
     write_csv(rows.with_columns(authors), folder / "paths.csv")

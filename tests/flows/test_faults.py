@@ -7,10 +7,13 @@ import shutil
 import subprocess
 import sys
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import count
 
 import pytest
 from session_audit.config.disk import locked
+from session_audit.config.load import load
+from session_audit.flows import pipeline
 from support import (
     COMMAND,
     DAY,
@@ -205,3 +208,15 @@ def test_all_that_is_written_is_private_and_ignored_by_git(site):
     paths = [site.data, *site.data.rglob("*")]
     assert [path for path in paths if not path.is_symlink() and path.stat().st_mode & 0o077] == []
     assert (site.data / ".gitignore").read_text() == "*\n"
+
+
+def test_a_failure_to_start_waits_its_turn_to_be_recorded(site):
+    settings = load(str(site.config))
+    settings.layout.create()
+    with ThreadPoolExecutor(1) as other_run:
+        with locked(settings.layout.run_lock):
+            failing = other_run.submit(pipeline.fail_to_start, settings, T0, None, OSError("no server"))
+            assert wait([failing], timeout=1).not_done
+            assert not settings.layout.history.exists()
+        failing.result()
+    assert "no server" in settings.layout.history.read_text()

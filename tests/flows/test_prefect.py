@@ -5,6 +5,7 @@ import os
 import signal
 import sqlite3
 import subprocess
+import sys
 from contextlib import contextmanager, suppress
 
 import httpx
@@ -13,6 +14,19 @@ import pytest
 from distributed import LocalCluster
 from session_audit.flows.prefect_server import is_answering
 from support import COMMAND, DAY, T0, Site, cli, cohort, figures, findings, iso, processes_with_home, wait_for
+
+LOSES_PREFECT = """
+from contextlib import contextmanager
+from session_audit.flows import cli, prefect_server
+real = prefect_server.prefect_api
+@contextmanager
+def lost_at_the_end(*arguments, **options):
+    with real(*arguments, **options) as api:
+        yield api
+    raise ConnectionError
+prefect_server.prefect_api = lost_at_the_end
+cli.main()
+"""
 
 
 def history(site):
@@ -70,6 +84,13 @@ def test_the_demo_runs_through_prefect_and_leaves_nothing_behind(scratch_home):
 def test_a_flow_takes_no_config_that_its_command_did_not(scratch_home):
     (scratch_home / "session-audit.toml").write_text("not a config")  # above the default data folder
     assert json.loads(cli("run", "--json", cwd="/").stdout)["status"] == "no_data"
+
+
+def test_a_published_run_has_not_failed_though_prefect_is_lost_afterwards(site):
+    site.wrapper_run()
+    done = subprocess.run([sys.executable, "-c", LOSES_PREFECT, "run", "--config", site.config], capture_output=True)
+    assert (done.returncode, [run["status"] for run in history(site)]) == (0, ["ok"])
+    assert b"could not tell Prefect" in done.stderr
 
 
 def test_serve(site, inbox, scratch_home):

@@ -11,6 +11,8 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 from session_audit.flows.demo import write_demo
+from session_audit.transforms import spreadsheets
+from session_audit.transforms.identity import lifecycle
 from support import DAY, HOUR, T0, cli, cohort, jsonl
 
 BROWSER = shutil.which("chromium") or shutil.which("chromium-browser")
@@ -143,6 +145,20 @@ def test_odd_names_stay_text_and_their_commands_work(site, scratch_home):
     assert len(subprocess.check_output(rows, shell=True).splitlines()) == 1 + 2 * len(ODD)
     assert {path["review"] for path in cohort(site.run(), name)["refused_paths"]} == {"false-alarm"}
     assert not (scratch_home / "pwned").exists()
+
+
+@pytest.mark.parametrize("total", [0, 4, 5])
+def test_findings_are_stored_and_listed_whole_across_batches(site, monkeypatch, total):
+    monkeypatch.setattr(spreadsheets, "_BATCH", 2)
+    monkeypatch.setattr(lifecycle, "_BATCH", 2)
+    for index in range(total):
+        site.record(f"a{index:03}", None)
+    first, again = site.run()["findings"], site.run()["findings"]
+    with (site.data / "reports/latest/findings.csv").open(encoding="utf-8-sig") as file:
+        rows = csv.DictReader(file)
+        assert [row["id"].lstrip("'") for row in rows] == [each["id"] for each in first]
+        assert rows.fieldnames[0] == "id"
+    assert (len(first), first) == (total, again)
 
 
 def test_a_spreadsheet_keeps_every_cell_as_text(site):

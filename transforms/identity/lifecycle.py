@@ -10,7 +10,8 @@ from xxhash import xxh3_64_hexdigest
 
 from ...config.settings import Settings
 from ..result import KINDS, SOURCE_KINDS, Finding
-from ..store.database import Database, Row
+from ..store.database import Database, Row, stage
+from ..store.parts import write_parts
 from ..store.schemas import table_of
 from ..store.store import Store
 from .bind import config_digest
@@ -21,6 +22,7 @@ _RAISED_FROM = {
     "source_unavailable": "unavailable",
 }  # fmt: skip
 _SHARED_KINDS = ("shared_source", "journal_collision")
+_BATCH = 8192
 _DECODER = msgspec.json.Decoder(Finding)
 
 
@@ -31,7 +33,7 @@ def finding_id(kind: str, subject: str) -> str:
 def stored_findings(store: Store) -> list[Finding]:
     """A harness that deletes old transcripts leaves a finding for each, so there can be very many."""
     findings = []
-    for rows in store.scan("findings").collect().iter_slices():
+    for rows in store.scan("findings").collect_batches(chunk_size=_BATCH):
         findings += _DECODER.decode_lines(rows.write_ndjson())
     return findings
 
@@ -42,7 +44,9 @@ def store_changes(store: Store, stored: list[Finding], findings: list[Finding]) 
     changed = [finding for finding in findings if earlier.get(finding.id) != finding]
     replaced = [finding.id for finding in changed if finding.id in earlier]
     store.delete("findings", pl.DataFrame({"id": replaced}))
-    store.add("findings", table_of("findings", changed))
+    if changed:
+        pieces = (table_of("findings", changed[start : start + _BATCH]) for start in range(0, len(changed), _BATCH))
+        store.append("findings", write_parts(store.root, "findings", pieces))
     return bool(changed)
 
 
@@ -83,7 +87,7 @@ def _raised_rows(database: Database) -> Iterator[Row]:
     """Each kind has its own query, which leaves out the columns that say nothing of that kind."""
     for kind in KINDS:
         if database.has_rows(_RAISED_FROM.get(kind, "troubled")):
-            for row in database.rows(f"identity/raised/{kind}"):
+            for row in database.stream(stage(f"identity/raised/{kind}")):
                 yield defaultdict(lambda: None, row, kind=kind)
 
 

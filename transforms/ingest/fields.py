@@ -8,6 +8,7 @@ from typing import Any
 import polars as pl
 import pyarrow as pa
 
+from ...config.text import as_text
 from ...config.times import LAST_MICROS, parse_micros, parse_time
 from ..store.frames import cast, series_of
 from ..store.schemas import TIME
@@ -17,10 +18,6 @@ _MANY_ROWS = 10_000
 _NO_TEXT, _FALSE = pl.Series([None], dtype=pl.String), pl.Series([False])
 
 Columns = dict[str, pl.Series]
-
-
-def as_text(value: object) -> str | None:
-    return value if isinstance(value, str) else str(value) if type(value) is int else None
 
 
 def texts(values: list[Any]) -> pl.Series:

@@ -5,7 +5,7 @@ import os
 from collections.abc import Callable
 from math import inf
 
-from .reach import obstacle
+from .reach import nearest_above, obstacle
 from .side_files import TRANSCRIPT, evidence_in, is_log
 
 
@@ -13,19 +13,13 @@ def expand(pattern: str) -> list[str]:
     """A path that exists is taken as written, whatever characters it holds."""
     if os.path.lexists(pattern):
         return [pattern]
-    fixed = fixed_part(pattern)
+    fixed = nearest_above(pattern, os.path.isdir)
     return sorted(glob.glob(glob.escape(fixed) + pattern[len(fixed) :], recursive=True))
 
 
-def fixed_part(pattern: str) -> str:
-    while not os.path.isdir(pattern):
-        pattern = os.path.dirname(pattern)
-    return pattern
-
-
 class Glob:
-    def __init__(self, kind: str, pattern: str) -> None:
-        self.kind, self.pattern, self.root = kind, pattern, fixed_part(pattern)
+    def __init__(self, kind: str, pattern: str, root: str) -> None:
+        self.kind, self.pattern, self.root = kind, pattern, root
         # Down to its `**` a pattern names the folders to enter. Below that, side folders are left out.
         self._named_depth = pattern.partition("/**")[0].count("/") if "/**" in pattern else inf
         self._folders: dict[str, tuple[set[str], Callable[[str], bool]]] = {}

@@ -11,8 +11,8 @@ from typing import TypeGuard
 from ...config.settings import Settings
 from ...config.text import storable
 from ..result import Unavailable
-from .globs import Glob, expand, fixed_part
-from .reach import describe
+from .globs import Glob, expand
+from .reach import describe, nearest_above
 from .side_files import TRANSCRIPT, evidence_in
 from .signatures import Files, reading_of
 
@@ -62,8 +62,8 @@ class _Walker:
         self.entered: set[tuple[int, int]] = set()
 
     def add_source(self, pattern: str) -> None:
-        matches, root = expand(pattern), fixed_part(pattern)
-        wild = Glob(self.kind, pattern) if glob.has_magic(pattern) and matches != [pattern] else None
+        matches, root = expand(pattern), nearest_above(pattern, os.path.isdir)
+        wild = Glob(self.kind, pattern, root) if glob.has_magic(pattern) and matches != [pattern] else None
         device = os.stat(root).st_dev
         blocked = wild.obstacles() if wild and matches else {}
         for path, cause in blocked.items():

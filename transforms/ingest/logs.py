@@ -15,6 +15,7 @@ from ...config.settings import Settings, SweepMapping
 from ..store.frames import numbers
 from ..store.manifest import Part
 from ..store.parts import PartWriter
+from ..store.schemas import PIECES_IN_A_LINE
 from ..store.store import conform
 from . import ledger, records, sweeps
 from .fields import ACCEPTED, UNREADABLE, Columns
@@ -149,9 +150,9 @@ class LogIngest:
     def _add_provisional(self, state: FileState, raw: bytes, reason: str, disposition: str) -> None:
         """Damage that is judged again when the file changes. It follows every other piece of its line."""
         row = {
-            "file_id": state.file_id, "line": state.lines + 1, "piece": (1 << 24) - 1, "digest": digest_of(raw),
-            "generation": self.generation, "kind": self.kind, "disposition": disposition, "reason": reason,
-            "context": state.last_digest, "is_provisional": True, "origin": state.path,
+            "file_id": state.file_id, "line": state.lines + 1, "piece": PIECES_IN_A_LINE - 1,
+            "digest": digest_of(raw), "generation": self.generation, "kind": self.kind, "disposition": disposition,
+            "reason": reason, "context": state.last_digest, "is_provisional": True, "origin": state.path,
         }  # fmt: skip
         self._rejects.add(pa.Table.from_pylist([row], self._rejects.schema))
 

@@ -3,7 +3,7 @@
 import errno
 import os
 import stat
-from collections.abc import Iterator
+from collections.abc import Callable
 from contextlib import suppress
 
 
@@ -25,18 +25,20 @@ def obstacle(path: str, access: int = os.X_OK) -> str | None:
 
 def why_unreachable(folder: str, devices: dict[str, int]) -> tuple[str, str] | None:
     """For a folder whose files have vanished: the path at fault, and the cause. `devices` are from earlier runs."""
-    nearest = next(path for path in _upwards(folder) if os.path.lexists(path))
+    nearest = nearest_above(folder, os.path.lexists)
     if cause := obstacle(nearest):
         return nearest, cause
     # A mount that is lost leaves an empty folder of another file system, at or above the folder that was noted.
-    noted = next((path for path in _upwards(folder) if path in devices), "")
+    noted = nearest_above(folder, devices.__contains__)
     with suppress(OSError):
         if len(nearest) <= len(noted) and os.stat(nearest).st_dev != devices[noted] and not os.listdir(nearest):
             return nearest, "is empty and on another file system: a lost mount?"
     return None
 
 
-def _upwards(path: str) -> Iterator[str]:
-    yield path
-    while path != (path := os.path.dirname(path)):
-        yield path
+def nearest_above(path: str, fits: Callable[[str], bool]) -> str:
+    """The path itself, or else the first folder above it that fits. Empty if none does."""
+    while not fits(path):
+        if path == (path := os.path.dirname(path)):
+            return ""
+    return path

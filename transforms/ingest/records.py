@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from ...config.marker import UUID
 from ...config.rows import Record
+from ...config.text import as_text
 from ..store.frames import series_of
 from ..store.schemas import TEXTS, columns_of
 from . import fields
@@ -55,4 +56,4 @@ def _session_id(name: str) -> pl.Expr:
 def _children(value: object) -> list[str] | None:
     if not value or not isinstance(value, list):
         return None
-    return [text.strip().lower() for text in map(fields.as_text, value) if text]
+    return [text.strip().lower() for text in map(as_text, value) if text]

@@ -18,7 +18,7 @@ from ...config.times import EPOCH
 from ..ingest.side_files import STEM_ENDING
 from ..result import SOURCE_KINDS, Window
 from .manifest import Cache, Manifest, digest_of_values, read_manifest, reading, verify
-from .schemas import CACHE_TABLES, SCHEMAS
+from .schemas import CACHE_TABLES, PIECES_IN_A_LINE, SCHEMAS
 
 Row = dict[str, Any]
 
@@ -26,6 +26,7 @@ _STAGES = Path(__file__).parent.parent
 # Past this DuckDB spills to disk, which keeps the whole process inside 1 GiB.
 MEMORY_LIMIT = "512MB"
 MAX_THREADS = 4
+_FETCHED_ROWS = 2048
 # Without these a query reads rows or columns that it has no use for.
 _VITAL_OPTIMIZERS = {
     "cte_inlining", "deliminator", "empty_result_pullup", "expression_rewriter", "filter_pushdown",
@@ -75,6 +76,7 @@ class Database:
             home=os.path.expanduser("~"),
             base_dir=settings.base_dir,
             source_kinds=list(SOURCE_KINDS),
+            pieces_in_a_line=PIECES_IN_A_LINE,
             stem_ending=STEM_ENDING,
             grace_seconds=settings.identity.grace_hours * 3600,
             max_session_seconds=settings.identity.max_session_hours * 3600,
@@ -150,9 +152,14 @@ class Database:
         return self.query(stage(name), **parameters)
 
     def query(self, sql: str, **parameters: object) -> list[Row]:
+        return list(self.stream(sql, **parameters))
+
+    def stream(self, sql: str, **parameters: object) -> Iterator[Row]:
+        """The connection's next query ends it."""
         cursor = self.connection.execute(sql, parameters or None)
         names = [column[0] for column in cursor.description]
-        return [dict(zip(names, row, strict=True)) for row in cursor.fetchall()]
+        while rows := cursor.fetchmany(_FETCHED_ROWS):
+            yield from (dict(zip(names, row, strict=True)) for row in rows)
 
     def column(self, sql: str) -> list[Any]:
         return [row[0] for row in self.connection.execute(sql).fetchall()]

@@ -18,7 +18,7 @@ CREATE MACRO located(path) AS
 CREATE MACRO file_run(folder, stem) AS 'file:' || folder || '/' || stem;
 
 -- Orders the rows of one file, those glued on one line included.
-CREATE MACRO place(line, piece) AS line * 16777216 + piece;
+CREATE MACRO place(line, piece) AS line * pieces_in_a_line() + piece;
 
 -- How far two hosts' clocks may disagree.
 CREATE MACRO skew_seconds() AS 300;

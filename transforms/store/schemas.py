@@ -15,6 +15,8 @@ TIME = pa.timestamp("us", "UTC")
 # PyArrow cannot write a view that is inside a list.
 TEXTS = pa.large_list(pa.large_string())
 
+# Rows glued on one line are its pieces.
+PIECES_IN_A_LINE = 1 << 24
 _PLACE = {"file_id": INT, "line": INT, "piece": INT}
 _LINE = _PLACE | {"digest": HASH, "generation": INT}
 SWEEP_PATH = pa.struct(

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 import msgspec
 
+from ....config.text import as_text
 from ....config.times import parse_micros
 
 Record = dict[str, Any]
@@ -127,8 +128,8 @@ class Adapter:
 
 
 def short_text(value: object, limit: int = MAX_ID_LENGTH) -> str | None:
-    text = value if isinstance(value, str) else str(value) if type(value) is int else ""
-    return text if 0 < len(text) <= limit and "\n" not in text else None
+    text = as_text(value)
+    return text if text and len(text) <= limit and "\n" not in text else None
 
 
 def dig(value: Any, *keys: str) -> Any:
