@@ -55,9 +55,11 @@ class Catalogue:
         return changed
 
     def unlisted(self, paths: pl.LazyFrame) -> list[str]:
-        """Leaves out the paths of the transcripts that were listed unchanged."""
+        """Leaves out the paths of the transcripts that were listed unchanged, or have just been read."""
         is_held = among("file_id", pl.Series(list(self._held), dtype=pl.Int64))
         listed = self._index.filter("is_present", ~is_held, kind=TRANSCRIPT)["path_hash"]
+        read = [pl.DataFrame(outcome.files.select(["path"]))["path"] for outcome in self._read.get(TRANSCRIPT, [])]
+        listed = pl.concat([listed, *(each.hash() for each in read)])
         return paths.filter(~pl.col("path").hash().is_in(listed.implode())).collect()["path"].to_list()
 
     def recall(self, paths: Collection[str]) -> None:

@@ -29,8 +29,8 @@ from .rehome import PLACE, carry_over_rejects, rehome
 from .side_files import PACKINGS, TRANSCRIPT
 from .signatures import Files, Listed, reading_of
 
-# The cost of a file, as the transcript bytes that could be searched in the same time.
-_FILE_COST, _LOG_BYTE_COST = 100_000, 12
+# The cost of each file and of each byte, as the transcript bytes that could be searched in the same time.
+_TRANSCRIPT_COSTS, _LOG_COSTS = (100_000, 1), (25_000, 12)
 JOB_COST = 400_000_000
 # Below this a worker would spend longer loading its libraries than reading.
 FAN_OUT_COST = 400_000_000
@@ -47,7 +47,6 @@ class Ingest:
         self.catalogue = Catalogue(store)
         self.unavailable: list[Unavailable] = []
         self.devices = dict(store.manifest.devices)
-        self._listed: set[str] = set()  # the transcripts that were listed as new or changed
         self.problems: dict[str, str | None] = {}
         self.sources: dict[str, str] = {}  # for the paths whose file has another name than the store gives them
 
@@ -78,9 +77,7 @@ class Ingest:
     def _changed_in(self, listing: Listing) -> list[Listed]:
         self.unavailable += listing.unavailable
         self.devices |= listing.devices
-        changed = self.catalogue.compare(listing.files.values())
-        self._listed.update(storable(file.path) for file in changed if file.kind == TRANSCRIPT)
-        return changed
+        return self.catalogue.compare(listing.files.values())
 
     def _retire_unseen(self, kind: str, seen: Collection[str]) -> int:
         """A file in a source that cannot be reached is not known to be gone."""
@@ -186,16 +183,14 @@ class Ingest:
 
     def _recorded_elsewhere(self) -> list[str]:
         recorded = self.store.scan("records").select(path="trajectory_path").drop_nulls()
-        if self.settings.remap:
-            paths = recorded.collect()["path"].to_list()
-        else:  # a path that is listed as it is written needs no locating
-            paths = [path for path in self.catalogue.unlisted(recorded) if path not in self._listed]
+        # With no remapping, a path that is listed as it is written needs no locating.
+        paths = recorded.collect()["path"].to_list() if self.settings.remap else self.catalogue.unlisted(recorded)
         if not paths:
             return []
         database = self.connect()
         database.connection.register("unlisted", pa.table({"path": paths}))
         located = pl.DataFrame(database.arrow("SELECT DISTINCT located(path) AS path FROM unlisted"))
-        return sorted(set(self.catalogue.unlisted(located.lazy())) - self._listed)
+        return sorted(set(self.catalogue.unlisted(located.lazy())) - self.problems.keys())
 
     def _digest_lookalikes(self) -> None:
         """Only transcripts that agree at both ends can be copies, so only those are hashed whole."""
@@ -209,5 +204,5 @@ class Ingest:
 
 def _cost(file: Listed, state: FileState | None) -> int:
     unread = file.size - state.offset if state and file.size > state.offset else file.size
-    weight = (1 if file.kind == TRANSCRIPT else _LOG_BYTE_COST) * (10 if file.path.endswith(PACKINGS) else 1)
-    return _FILE_COST + unread * weight
+    per_file, per_byte = _TRANSCRIPT_COSTS if file.kind == TRANSCRIPT else _LOG_COSTS
+    return per_file + unread * per_byte * (10 if file.path.endswith(PACKINGS) else 1)

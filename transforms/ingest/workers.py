@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 
 # Each worker takes about 100 MB, and the whole run must fit in 1 GiB.
 DEFAULT_READERS = 4
+_LISTINGS = (LOG_KINDS, (TRANSCRIPT,))
 
 StartMethod = Literal["fork", "spawn"]
 
@@ -33,7 +34,7 @@ class Workers:
     def __init__(self, settings: Settings, start_method: StartMethod | None) -> None:
         self._settings = settings
         self._pool: ProcessPoolExecutor | None = None
-        self._listings: list[Future[Listing]] = []
+        self._listings: dict[tuple[str, ...], Future[Listing]] = {}
         self._check: Future[None] | None = None
         self._count = (settings.ingest.workers or min(DEFAULT_READERS, os.cpu_count() or 1)) - 1
         if start_method and self._count:
@@ -43,7 +44,9 @@ class Workers:
             self._pool = ProcessPoolExecutor(processes, multiprocessing.get_context(start_method), _start_worker)
             if not is_first:
                 self._check = self._pool.submit(_verify, settings.layout.store)
-            self._listings = [self._pool.submit(list_sources, settings, kinds) for kinds in (LOG_KINDS, (TRANSCRIPT,))]
+            # A lone worker is better spent on reading the logs, while this process lists the transcripts.
+            theirs = _LISTINGS[:processes]
+            self._listings = {kinds: self._pool.submit(list_sources, settings, kinds) for kinds in theirs}
             for _ in range(processes if is_first else 0):
                 self._pool.submit(_load_libraries)
             self._closing = threading.Thread(target=self._pool.shutdown)
@@ -69,8 +72,8 @@ class Workers:
 
     def listings(self) -> Iterable[Listing]:
         """Those begun at the start serve once. An ingest that is tried again lists again."""
-        begun, self._listings = self._listings, []
-        return (each.result() for each in begun) if begun else [list_sources(self._settings)]
+        begun, self._listings = self._listings, {}
+        return (begun[each].result() if each in begun else list_sources(self._settings, each) for each in _LISTINGS)
 
     def fan_out(self, jobs: "Iterable[Job]") -> "Iterator[Outcome]":
         """The workers take jobs from the front as they come, and this process then takes them from the back."""
