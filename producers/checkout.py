@@ -50,8 +50,10 @@ class Checkout:
         return changes
 
     def deleted(self) -> list[str]:
-        """Staged or not. `git diff` would take the index's lock to refresh it."""
-        return git("-C", self.root, "diff-index", "--name-only", "--diff-filter=D", "-z", "HEAD", "--").split("\0")[:-1]
+        """Staged or not. This takes no index's lock, as `git diff` would, and runs no hook."""
+        options = ("--name-only", "-z", "--diff-filter=D", "--ignore-submodules=dirty")
+        listing = git("-C", self.root, "-c", "core.fsmonitor=", "diff-index", *options, "HEAD", "--")
+        return listing.split("\0")[:-1]
 
     def named(self, names: list[str]) -> list[Change]:
         """A folder stands for what is staged or dirty in it."""

@@ -32,6 +32,11 @@ CASES = {
         f"echo > d/new; git rm -q b; git add -A; {COMMIT}",
         ["a", "d/c"],
     ),
+    "another's deletion, beside a broken submodule": (
+        BASE + SUBMODULE + "rm -r a .git/modules/lib; git rm -q --cached a;",
+        "echo > new; git add new; session-audit guard",
+        ["a"],
+    ),
     "another's deletion, undone": (BASE + "rm a;", f"echo again > a; {COMMIT} -a", []),
     "another's draft, moved or touched": (
         BASE + "echo x >> a; echo x >> b;",
@@ -58,6 +63,12 @@ def test_whose_paths(shop, case):
     assert row["verdict"] == ("refuse" if refused else "allow")
     result = cohort(shop.audit(), "v1")
     assert (result["coverage"], sorted(each["path"] for each in result["refused_paths"])) == (1, refused)
+
+
+def test_a_launch_runs_no_hook_of_gits(shop):
+    shop.sh(BASE + "git config core.fsmonitor 'touch ../called; false'")
+    shop.agent("true")
+    assert not (shop.root / "called").exists()
 
 
 def test_the_first_and_the_last_millisecond(shop):
