@@ -1,6 +1,7 @@
 """Lays reviews and acknowledgements over what was measured. Light, so that `gate` and `findings` can redo it."""
 
 from datetime import datetime
+from math import inf
 
 from .cohorts.gate import decide
 from .identity.groups import group_findings
@@ -24,10 +25,10 @@ def apply_judgements(report: Report, judgements: Judgements, now: datetime) -> R
 
     acknowledged = {finding.id for finding in report.findings if finding.acknowledgement}
     unavailable = [source.path for source in report.unavailable_sources if source.kind == "sweeps"]
-    unread_ledgers = [source.path for source in report.unavailable_sources if source.kind == "ledger"]
-    unread_ledgers += [
-        each.path or each.id for each in report.findings if (each.cause, each.state) == ("unread_ledger", "open")
-    ]
+    unread_ledgers = {source.path: inf for source in report.unavailable_sources if source.kind == "ledger"}
+    for each in report.findings:
+        if (each.kind, each.state) == ("unreadable_lines", "open") and each.cause in ("ledger", "unread_ledger"):
+            unread_ledgers[each.path or each.id] = each.count if each.cause == "ledger" else inf
     for cohort in report.cohorts:
         for path in cohort.refused_paths:
             review = judgements.reviews.get((cohort.name, path.path))

@@ -114,7 +114,13 @@ def test_false_alarms_reject_only_sweeps_with_no_true_path(site):
 
 @pytest.mark.parametrize(
     ("false_alarm", "correct", "kept"),
-    [("notes/a.md", "*", True), ("notes/*", "*.md", True), ("notes/*", "notes/*", False), ("*", "notes/a.md", False)],
+    [
+        ("notes/a.md", "*", True),
+        ("notes/a.md", "notes/*", True),
+        ("notes/*", "*.md", True),
+        ("notes/*", "notes/*", False),
+        ("*", "notes/a.md", False),
+    ],
 )
 def test_a_wider_review_does_not_undo_a_false_alarm(site, false_alarm, correct, kept):
     until = site.healthy_cohort(refusals=4)
@@ -187,6 +193,23 @@ def test_a_sweep_vouches_for_one_run_of_its_label(site, silent, in_ledger, in_sw
     ]
 
 
+@pytest.mark.parametrize("case", ["alive", "carried", "duplicate", "another cohort's start", "ended"])
+def test_a_sweep_that_is_not_a_runs_own_does_not_vouch_for_it(site, case):
+    site.configure(f"[cohorts.v2]\nsince = {iso(T0 - 3 * HOUR)}")
+    site.start("ab12", T0 - 2 * HOUR, producer="v2", backend="pi", run_id="silent")
+    row = site.sweep_row(start=T0 - 4 * HOUR if case == "carried" else T0)
+    if case == "duplicate":
+        site.start("ab12", T0, producer="v2", backend="codex", run_id="r")
+        site.append(site.sweeps, jsonl(row | {"run_id": "r"}))
+    elif case == "another cohort's start":
+        site.start("ab12", T0)
+    elif case == "ended":
+        site.append("provenance/ends", jsonl({"event": "session:end", "session_id": "ab12", "ended_at": T0 - HOUR}))
+    site.append(site.sweeps, jsonl(row))
+    called = {each["backend"]: each["runs_with_sweep"] for each in cohort(site.run())["callers"]}
+    assert called["pi"] == (case == "alive")
+
+
 @pytest.mark.parametrize(("ledger", "failed"), [("gone", ["callers"]), ("utf-16", ["callers"]), ("one torn line", [])])
 def test_a_ledger_that_cannot_be_read_does_not_pass_for_one_with_no_silent_runs(site, ledger, failed):
     until = site.healthy_cohort()
@@ -196,6 +219,21 @@ def test_a_ledger_that_cannot_be_read_does_not_pass_for_one_with_no_silent_runs(
         site.append("provenance/a.jsonl", '{"event":\n'.encode("utf-16" if ledger == "utf-16" else "utf-8"))
     report = site.run(until)
     assert (report["status"], cohort(report)["failed_checks"]) == ("alert", failed)
+
+
+@pytest.mark.parametrize("form", ["array", "csv", "dates, a file each"])
+def test_unreadable_ledger_lines_that_could_hide_a_silent_backend_hold_the_gate(site, form):
+    until = site.healthy_cohort()
+    if form == "array":
+        site.append("provenance/a.jsonl", b'[{"event":"session:start"}]\n')
+    for index in range(10 * (form != "array")):
+        if form == "csv":
+            site.append("provenance/a.jsonl", b"session:start,ab12,2026-03-02\n")
+        else:
+            site.start(f"a{index:03}", None, started_at="03/04/2026")
+    assert cohort(site.run(until))["failed_checks"] == ["callers"]
+    site.call("ack", "--kind", "unreadable_lines", "--note", "n")
+    site.call("gate", "v2")
 
 
 def test_an_accept_does_not_outlast_a_new_source(site):

@@ -4,6 +4,7 @@ import shlex
 from datetime import datetime
 from math import ceil
 
+from ...config.settings import CohortPolicy
 from ..result import UNMARKED, Check, Cohort, Damage
 from ..wording import counted, duration, listed, moment, percent, percent_beside
 from .interval import size_needed
@@ -12,7 +13,7 @@ from .interval import size_needed
 MIN_CALLER_RUNS = 10
 
 CAUSES = {
-    "no_start": "the guard found no session start",
+    "no_start": "the guard found no session start, or wrote it in an unreadable form such as 03/04/2026",
     "owner_mismatch": "the start belonged to another session",
     "implausible_start": "the start lay in the future, or too long ago, as when a label is reused",
     "guessed_start": "the start came from neither the launcher nor the hook",
@@ -22,8 +23,10 @@ CAUSES = {
 _NEW_VERSION = "start a new producer version"
 
 
-def decide(cohort: Cohort, until: datetime, damage: list[Damage], unavailable: list[str], ledgers: list[str]) -> None:
-    """`damage` is what nobody has acknowledged. The `unavailable` sweeps sources and the `ledgers` went unread."""
+def decide(
+    cohort: Cohort, until: datetime, damage: list[Damage], unavailable: list[str], ledgers: dict[str, float]
+) -> None:
+    """`damage` is what nobody has acknowledged, `unavailable` are sweeps sources, and `ledgers` have lines unread."""
     false_alarms = {path.path for path in cohort.refused_paths if path.review == "false-alarm"}
     cohort.false_alarm_rows = sum(each.sweeps for each in cohort.refusals if false_alarms.issuperset(each.paths))
     cohort.checks = [
@@ -116,15 +119,20 @@ def _fresh(cohort: Cohort, until: datetime) -> Check:
     )
 
 
-def _callers(cohort: Cohort, unread_ledgers: list[str]) -> Check:
+def _callers(cohort: Cohort, unread_ledgers: dict[str, float]) -> Check:
     policy = cohort.policy
     required = f"{percent(policy.min_caller_share)} of each backend's runs call the guard"
-    if unread_ledgers:
-        remedy = f"The runs in {listed(unread_ledgers, 3)} cannot be counted. `session-audit findings` says why."
-        return _check("callers", False, "the ledger cannot be read", required, remedy)
     exempt = {backend.strip().lower() for backend in policy.non_committing}
+    # Each unread line may be the start of a silent run, of a backend that we know or of one that we do not.
+    unread = sum(unread_ledgers.values())
+    backends = [(0, 0), *((each.runs, each.runs_with_sweep) for each in cohort.callers if each.backend not in exempt)]
+    if any(
+        _is_silent(runs + unread, calls, policy) and not _is_silent(runs, calls, policy) for runs, calls in backends
+    ):
+        remedy = f"The runs in {listed(list(unread_ledgers), 3)} cannot be counted. `session-audit findings` says why."
+        return _check("callers", False, "the ledger cannot be read", required, remedy)
     tested = [each for each in cohort.callers if each.runs >= MIN_CALLER_RUNS and each.backend not in exempt]
-    silent = [each for each in tested if each.runs_with_sweep / each.runs < policy.min_caller_share]
+    silent = [each for each in tested if _is_silent(each.runs, each.runs_with_sweep, policy)]
     shares = [f"{each.backend} {each.runs_with_sweep:,} of {each.runs:,}" for each in silent or tested]
     needed = {
         each.backend: ceil(round(policy.min_caller_share * each.runs, 6)) - each.runs_with_sweep for each in silent
@@ -137,6 +145,10 @@ def _callers(cohort: Cohort, unread_ledgers: list[str]) -> Check:
         required,
         f"Make {listed(short)} call the guard. List a backend that never commits in `gate.non_committing`.",
     )
+
+
+def _is_silent(runs: float, calls: int, policy: CohortPolicy) -> bool:
+    return runs >= MIN_CALLER_RUNS and calls / runs < policy.min_caller_share
 
 
 def _rate(cohort: Cohort) -> Check:

@@ -30,7 +30,7 @@ def measure_cohorts(database: Database, settings: Settings, window: Window) -> l
     totals = {row.pop("cohort"): row for row in _figures(counts, "cohort")}
     days = _by_cohort(_figures(counts, "cohort", "day"))
     sizes = {row.pop("cohort"): row for row in database.rows("cohorts/sessions")}
-    callers = _by_cohort(database.rows("cohorts/callers"))
+    callers = _by_cohort(_callers(database))
     database.run("cohorts/refusals")
     refusals = _by_cohort(database.query("SELECT cohort, paths, sweeps FROM refusals ORDER BY paths"))
     paths = _by_cohort(database.rows("cohorts/refused_paths"))
@@ -65,6 +65,16 @@ def measure_cohorts(database: Database, settings: Settings, window: Window) -> l
         cohort.damage = _damage_to(cohort, damage)
         cohorts.append(cohort)
     return _in_order(cohorts, settings, window)
+
+
+def _callers(database: Database) -> list[Row]:
+    database.run("cohorts/callers")
+    if database.has_rows("callers WHERE NOT has_called"):
+        database.run("cohorts/callers_by_label")
+    return database.query("""
+        SELECT cohort, backend, sum(runs)::BIGINT AS runs, sum(if(has_called, runs, 0))::BIGINT AS runs_with_sweep
+        FROM callers GROUP BY ALL ORDER BY ALL
+    """)
 
 
 def _figures(counts: pl.DataFrame, *keys: str) -> list[Row]:
