@@ -16,6 +16,16 @@ def storable(path: str) -> str:
     return path if path.isascii() else os.fsencode(path).decode("utf-8", "backslashreplace")
 
 
+def without_surrogates(text: str, backslash: str = "\\") -> str:
+    """Spells them out. Python writes a file name's odd byte as one, and that is spelled as `storable` does."""
+
+    def spelled(lone: re.Match[str]) -> str:
+        code = ord(lone[0])
+        return f"{backslash}x{code & 0xFF:02x}" if 0xDC80 <= code <= 0xDCFF else f"{backslash}u{code:04x}"
+
+    return re.sub("[\ud800-\udfff]", spelled, text)
+
+
 def on_disk(path: str) -> str:
     """The file that a stored path names."""
     if "\\x" not in path or os.path.lexists(path):

@@ -33,6 +33,9 @@ def summary(report: Report) -> list[str]:
     unread = [each for each in report.findings if each.state == "open" and each.kind in SOURCE_KINDS]
     lines += [f"  {_place(each.path, each.line)}: {each.detail}" for each in unread[:SHOWN_FINDINGS]]
     lines += [f"  and {len(unread) - SHOWN_FINDINGS:,} more"] if len(unread) > SHOWN_FINDINGS else []
+    lines += [
+        f"  In transcripts, {counted(count, 'line')}: {cause}" for cause, count in report.transcript_damage.items()
+    ]
     return lines + [f"Changed: {change.text}" for change in report.changes or []]
 
 

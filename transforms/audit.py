@@ -102,6 +102,7 @@ class Audit:
     def conclude(self) -> Report:
         database, settings = self.database, self.settings
         rejects = database.rows("store/other_lines") if self.manifest.rows_in("rejects") else []
+        in_transcripts = {row["reason"]: row["lines"] for row in rejects if row["kind"] == TRANSCRIPT}
         report = Report(
             since=self.window.since,
             until=self.window.until,
@@ -111,7 +112,8 @@ class Audit:
             snapshot=self._snapshot(),
             policy=msgspec.to_builtins({name: getattr(settings, name) for name in _POLICY}),
             other_events={row["reason"]: row["lines"] for row in rejects if row["kind"] == "sweeps"},
-            damaged_transcript_lines=sum(row["lines"] for row in rejects if row["kind"] == TRANSCRIPT),
+            damaged_transcript_lines=sum(in_transcripts.values()),
+            transcript_damage=in_transcripts,
             unavailable_sources=self.manifest.unavailable,
             **self._measured,
             **self._identity.result(),

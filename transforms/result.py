@@ -220,6 +220,7 @@ class Report(Struct, kw_only=True):
     unknown_by_reason: dict[str, int] = {}
     interactive_quoting_marker: int = 0
     damaged_transcript_lines: int = 0
+    transcript_damage: dict[str, int] = {}  # those lines, by cause
     bindings: dict[str, int]
     share_proven: float | None = None
     cleaned_up_sessions: int = 0  # of those missing, the ones whose harness deleted the transcript on schedule

@@ -287,3 +287,9 @@ def test_a_row_after_a_cut_is_recovered_and_a_cut_row_is_never_finished(first, s
     assert finished_length(stump) == 0
     second = {"row": second}
     assert json.loads(salvage(stump + json.dumps(second).encode())[-1].clean) == second
+
+
+@pytest.mark.parametrize("junk", [b"junk", b"\0" * 9, b'\n{"session_id":'])
+def test_a_ref_followed_by_junk_is_the_ref_and_one_unreadable_line(site, junk):
+    site.append("records/a.trajectory_ref.json", b'{\n "session_id": "a"\n}' + junk, T0)
+    assert nonzero(site.run()["lines"]["records"]) == {"read": 2, "accepted": 1, "unreadable": 1}

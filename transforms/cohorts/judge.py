@@ -3,6 +3,7 @@
 Afterwards `tallies`, `flagged` and `authored` hold the window's rows, and `all_tallies` the whole store's.
 """
 
+import os
 from datetime import date
 
 from ...config.settings import Settings
@@ -20,7 +21,7 @@ MAX_STALE_DAYS = 3
 class Judge:
     def __init__(self, database: Database, settings: Settings, manifest: Manifest) -> None:
         self.database, self.manifest = database, manifest
-        rules = (settings.identity.max_session_hours, settings.deployments, settings.remap)
+        rules = (settings.identity.max_session_hours, settings.deployments, settings.remap, os.path.expanduser("~"))
         self.rules = digest_of_values(*rules, reading_of("sweeps", settings))
         self.is_cached = usable_cache(manifest).sweep_rules == self.rules
         self.stale: list[date] | None = None  # None where no day's cached judgement can be used

@@ -2,7 +2,7 @@
 CREATE OR REPLACE TABLE changed_writes AS
 WITH old_writers AS MATERIALIZED (FROM stored_writers WHERE is_reached(key)),
 changed AS ((FROM new_writers EXCEPT FROM old_writers) UNION (FROM old_writers EXCEPT FROM new_writers))
-SELECT DISTINCT tidied(remapped(path)) AS file, ts
+SELECT DISTINCT written_file(path) AS file, ts
 FROM stored_writes WHERE file_id IN (SELECT file_id FROM changed) AND path IS NOT NULL AND ts IS NOT NULL;
 
 SELECT DISTINCT day

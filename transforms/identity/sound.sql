@@ -1,6 +1,6 @@
 -- The open findings whose subject was examined again in this run. Those no longer raised are resolved.
 -- One whose evidence is deleted, out of reach or outside the window is not among them.
-WITH open AS MATERIALIZED (SELECT id, kind, subject, sessions, occurred_at FROM chosen_findings
+WITH open AS MATERIALIZED (SELECT id, kind, subject, sessions, path, occurred_at FROM chosen_findings
     WHERE state <> 'resolved'),
 members AS MATERIALIZED (SELECT id, kind, unnest(sessions) AS session FROM open),
 states AS (
@@ -27,6 +27,7 @@ WHERE subject IN (SELECT run FROM unclaimed_runs WHERE is_claimed)
    OR subject IN (SELECT unnest([sentinel, session]) FROM sessions)
    OR subject IN (SELECT sentinel FROM transcripts SEMI JOIN bindings USING (file_id))
    OR subject IN (SELECT file_run(folder, stem) FROM transcripts WHERE is_present AND lane <> 'wrapper')
+   OR (subject, path) IN (SELECT (t.sentinel, t.path) FROM transcripts t WHERE is_present AND lane = 'child')
 UNION
 -- A later run that took the same file name claims the file, but not the run that it overwrote.
 SELECT id

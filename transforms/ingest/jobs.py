@@ -96,8 +96,8 @@ class _TranscriptIngest:
         is_resumed = previous and has_grown and reader.resume(previous, check_every_byte=False)
         facts = known if known and is_resumed else new_facts(reader, self._real_folder)
         transcript = Transcript(task.source, self.zone, facts).read(reader)
-        if known and known.harness == facts.harness:
-            adapter.keep_from_earlier(known, facts)
+        if known and transcript.adapter and known.harness == facts.harness:
+            transcript.adapter.keep_from_earlier(known)
         facts.content = None
         self.facts.append(facts)
         for write in transcript.writes:

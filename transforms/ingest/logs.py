@@ -21,7 +21,7 @@ from . import ledger, records, sweeps
 from .fields import ACCEPTED, UNREADABLE, Columns
 from .mapping import MappedDecoder
 from .reader import CUT_OFF, EDGE_BYTES, Block, FileState, Reader
-from .salvage import salvage
+from .salvage import finished_length, salvage
 from .side_files import REF_SUFFIX
 
 UNFINISHED = "unfinished"
@@ -85,8 +85,7 @@ class LogIngest:
     def _read_ref(self, reader: Reader) -> None:
         """A ref is one document, and its writer replaces it whole."""
         content = reader.document().strip()
-        pieces = salvage(content)
-        if len(pieces) == 1 and pieces[0].clean:
+        if finished_length(content):
             self._add_line(reader.state, 1, content)
         else:
             reader.tail = content

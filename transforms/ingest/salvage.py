@@ -5,6 +5,8 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from ...config.text import without_surrogates
+
 BOM = b"\xef\xbb\xbf"
 # Each false start costs a pass over the line, so their number is bounded to keep the work linear.
 MAX_FALSE_STARTS = 64
@@ -88,13 +90,7 @@ def _whole_objects(line: bytes, text: str) -> Iterator[tuple[int, int, bytes]]:
 def _cleaned(raw: bytes) -> bytes:
     """Bytes that are not UTF-8, and lone surrogates, become text that the fast decoder and Parquet accept."""
     clean = json.dumps(_DECODER.decode(raw.decode("utf-8", "surrogateescape")), ensure_ascii=False)
-    return re.sub("[\ud800-\udfff]", _spelled_out, clean).encode()
-
-
-def _spelled_out(lone: re.Match[str]) -> str:
-    """Python writes a file name's odd byte as a surrogate. It is spelled as the listing spells that name."""
-    code = ord(lone[0])
-    return f"\\\\x{code & 0xFF:02x}" if 0xDC80 <= code <= 0xDCFF else f"\\\\u{code:04x}"
+    return without_surrogates(clean, backslash=r"\\").encode()
 
 
 def _cause(raw: bytes, *, is_alone: bool) -> str:

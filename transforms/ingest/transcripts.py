@@ -46,7 +46,7 @@ class Transcript:
         self.marker: dict[str, str] | None = None
         self.writes: list[Write] = []
         self.damage: dict[int, str] = {}
-        self._adapter = harnesses.by_name(self.facts, path, zone)
+        self.adapter = harnesses.by_name(self.facts, path, zone)
         self._is_resumed = facts.is_head_settled
         self._first_record = b""
         self._first_damaged_line: int | None = None
@@ -62,15 +62,17 @@ class Transcript:
                 continue
             if not facts.is_head_settled:
                 self._read_head(block)
-            if self._adapter:
-                self._read_body(block, self._adapter)
+            if self.adapter:
+                self._read_body(block, self.adapter)
                 last = block.content
             elif self._lines_left <= 0:
                 break
         if reader.fault:
             self._note_damage(reader.state.lines + 1, reader.fault)
-        if self._adapter and facts.has_writes:
-            self.writes += self._adapter.finish_body()
+        if self.adapter and facts.has_writes:
+            self.writes += self.adapter.finish_body()
+        if self.adapter and self.adapter.is_awaiting_side_file:
+            reader.state.signature = 0  # so the next run reads it again
         self._note_last_event(last)
         if not self._is_resumed:
             self._classify()
@@ -104,15 +106,15 @@ class Transcript:
             end = content.find(b"\n", start) + 1 or len(content)
             line = content[start:end]
             for record in () if line.isspace() else self._records(number, line):
-                if not self._adapter:
-                    self._adapter = harnesses.by_content(record, self.facts, self.path, self.zone)
+                if not self.adapter:
+                    self.adapter = harnesses.by_content(record, self.facts, self.path, self.zone)
                     self._first_record = line.strip()
-                if self._adapter and self._adapter.read_head(record, number):
+                if self.adapter and self.adapter.read_head(record, number):
                     self.facts.is_head_settled = True
                     if number == self.facts.first_user_line and number in self.damage:
                         self._is_prompt_after_damage = bool(salvage(line.strip())[0].cause)
                     return
-            if not self._adapter:
+            if not self.adapter:
                 self._lines_left -= 1
                 if self._lines_left <= 0:
                     return
@@ -155,7 +157,7 @@ class Transcript:
             self.facts.last_event_at = parse_micros(found[1].decode(), self.zone) or self.facts.last_event_at
 
     def _classify(self) -> None:
-        facts, adapter = self.facts, self._adapter
+        facts, adapter = self.facts, self.adapter
         if adapter:
             adapter.finish_head()
             facts.is_transcript = True

@@ -14,6 +14,8 @@ CREATE MACRO located(path) AS
                 WHEN starts_with(path, '~/') THEN home() || path[2:]
                 ELSE base_dir() || '/' || path END);
 
+CREATE MACRO written_file(path) AS if(starts_with(path, '~/'), located(path), tidied(remapped(path)));
+
 -- The name of a run that has no sentinel. Compressing its file does not change it.
 CREATE MACRO file_run(folder, stem) AS 'file:' || folder || '/' || stem;
 

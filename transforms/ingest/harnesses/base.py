@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 import msgspec
 
-from ....config.text import as_text
+from ....config.text import as_text, without_surrogates
 from ....config.times import parse_micros
 
 Record = dict[str, Any]
@@ -68,6 +68,7 @@ class Adapter:
 
     prompt: str | None = None
     is_child = is_headless = is_handoff = False
+    is_awaiting_side_file = False
 
     def __init__(self, facts: Facts, path: str, zone: tzinfo | None) -> None:
         self.facts, self.path, self.zone = facts, path, zone
@@ -96,8 +97,7 @@ class Adapter:
     def may_resume(facts: Facts) -> bool:
         return True
 
-    @staticmethod
-    def keep_from_earlier(earlier: Facts, facts: Facts) -> None:
+    def keep_from_earlier(self, earlier: Facts) -> None:
         """Called once a file that the store knew has been read again."""
 
     def note(self, *, native_id: object = None, began: object = None, cwd: object = None) -> None:
@@ -129,7 +129,9 @@ class Adapter:
 
 def short_text(value: object, limit: int = MAX_ID_LENGTH) -> str | None:
     text = as_text(value)
-    return text if text and len(text) <= limit and "\n" not in text else None
+    if not text or len(text) > limit or "\n" in text:
+        return None
+    return text if text.isascii() else without_surrogates(text)
 
 
 def dig(value: Any, *keys: str) -> Any:

@@ -6,24 +6,28 @@ import os
 import re
 import tomllib
 from bisect import bisect_right
-from collections import Counter
+from collections import defaultdict, deque
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import tzinfo
+from itertools import chain
 
 from .base import MAX_PATH_LENGTH, Adapter, Facts, Record, Write, dig, texts
 
 _WRITE_TOOLS = ("save", "append", "patch")
 _TOOL = f"(?:{'|'.join(_WRITE_TOOLS)})"
 # Its three tool formats: Markdown, XML, and the model's native calls.
-_FENCE = re.compile(r"^(`{3,})(\w*)[ \t]*(.*?)\r?$", re.MULTILINE)
+_BLOCK_EDGE = re.compile(
+    r"(?m)^(?P<fence>`{3,})(?P<tool>\w*)[ \t]*(?P<argument>.*?)\r?$"
+    r"|<(?P<ends>/?)(?P<tag>think(ing)?|tool-use|function_calls)>"
+)
 _XML_CALL = re.compile(rf"""<(?:{_TOOL}|invoke name=["']{_TOOL}["'])\s+\w+=(?:"([^"]*)"|'([^']*)')""")
 _NATIVE_CALL = re.compile(rf"^@{_TOOL}\([\w:.-]+\):\s*(?=\{{)", re.MULTILINE)
-_THOUGHT = re.compile(r"\s*<(think|thinking)>.*?</\1>", re.DOTALL)
 _WROTE = re.compile(r"(?m)(?:Saved to |Appended to |Patch successfully applied to `)(.{1,4096}?)`?(?: \([a-z ]+\))*$")
 _FAILED = re.compile(
     r"\w+ aborted|Error(:| during execution| executing tool)|(Declined|Execution declined|Interrupted) by user"
     r"|Cannot \w+ to|Patch failed|No (content|path) provided|Edit.*execution aborted|Tool '\w+' (is|was) not"
+    r"|Blocked by|Skipped by user|Confirmation timed out"
 )
 
 
@@ -32,6 +36,8 @@ class Gptme(Adapter):
     needles = (b"```", b"\\n@", b'"@', b"<tool-use>", b"<function_calls>")
     failure_needles = (b'"role"',)
     opening = b'{"role"'
+
+    _opens_with_summary = False
 
     def __init__(self, facts: Facts, path: str, zone: tzinfo | None) -> None:
         super().__init__(facts, path, zone)
@@ -47,18 +53,19 @@ class Gptme(Adapter):
             self._read_folder()
         self.note(began=record.get("timestamp"))
         text = "\n".join(texts(record.get("content")))
-        self.facts.has_conversation |= record.get("role") == "assistant"
+        if record.get("role") == "assistant":
+            self.facts.has_conversation = self._opens_with_summary = True
         if record.get("role") != "user" or text.lstrip().startswith("<system>"):
             return False
         return self.take_prompt(text, line)
 
-    @staticmethod
-    def keep_from_earlier(earlier: Facts, facts: Facts) -> None:
-        """A summary compaction removes every user turn, and the run is still the one that wore the marker."""
-        if earlier.sentinel and not facts.first_user_line:
+    def keep_from_earlier(self, earlier: Facts) -> None:
+        """A compaction puts the assistant's summary in place of the user's turns. The run still wore its marker."""
+        facts = self.facts
+        is_same_opening = not facts.first_user_line and facts.began_at == earlier.began_at
+        if earlier.sentinel and not facts.sentinel and (self._opens_with_summary or is_same_opening):
             for name in ("lane", "reason", "sentinel", "marker_label", "marker_run_id", "first_user_line", "began_at"):
                 setattr(facts, name, getattr(earlier, name))
-            facts.is_head_settled = True
 
     @staticmethod
     def may_resume(facts: Facts) -> bool:
@@ -80,8 +87,7 @@ class Gptme(Adapter):
         if role == "system" and ((wrote := _WROTE.match(text)) or _FAILED.match(text)):
             self._results.append((line, wrote[1] if wrote else None))
         elif role == "assistant":
-            thought = _THOUGHT.match(text)
-            paths = self._calls[line] = _written_paths(text[thought.end() :] if thought else text)
+            paths = self._calls[line] = _written_paths(text)
             for number, path in enumerate(paths):
                 yield from self.write(line, f"{line}.{number}", path, record.get("timestamp"))
 
@@ -94,30 +100,46 @@ class Gptme(Adapter):
                 answers.setdefault(turns[before - 1], []).append((line, path))
         for turn, results in answers.items():
             if failures := [line for line, path in results if path is None]:
-                confirmed = Counter(tail for _, path in results if path for tail in _tails(path))
-                for number, path in enumerate(self._calls[turn]):
-                    confirmed[tail := _tails(path)[0]] -= 1
-                    if confirmed[tail] < 0:
-                        yield from self.failure(min(failures), f"{turn}.{number}")
+                for number in _unconfirmed(self._calls[turn], [path for _, path in results if path]):
+                    yield from self.failure(min(failures), f"{turn}.{number}")
 
 
 def _written_paths(text: str) -> list[str]:
-    paths, prose, open_fence, end = [], [], "", 0
-    for found in _FENCE.finditer(text):
-        fence, tool, argument = found.groups()
-        if not open_fence:
-            open_fence = fence
-            prose.append(text[end : found.start()])
-            paths += [argument.strip()] * (tool in _WRITE_TOOLS)
-        elif fence.startswith(open_fence) and not tool:
-            open_fence, end = "", found.end()
-    text = "".join(prose) + ("" if open_fence else text[end:])
-    if "<tool-use>" in text or "<function_calls>" in text:
-        paths += [html.unescape(double or single) for double, single in _XML_CALL.findall(text)]
-    for call in _NATIVE_CALL.finditer(text):
-        with suppress(ValueError, RecursionError):
-            paths += texts(dig(json.JSONDecoder().raw_decode(text, call.end())[0], "path"))
+    """Only an outermost block that is closed is a call. What it holds is content."""
+    paths, prose, opener, depth, end = [], [], None, 0, 0
+    for edge in _BLOCK_EDGE.finditer(text):
+        if not opener:
+            opener, depth = None if edge["ends"] else edge, 1
+        elif opener["fence"]:
+            if (edge["fence"] or "").startswith(opener["fence"]):
+                depth += 1 if edge["tool"] else -1
+        elif edge["ends"] and edge["tag"] == opener["tag"]:
+            depth = 0
+        if opener and not depth:
+            if opener["tool"] in _WRITE_TOOLS:
+                paths.append(opener["argument"].strip())
+            elif opener["tag"] in ("tool-use", "function_calls"):
+                quoted = _XML_CALL.findall(text, opener.end(), edge.start())
+                paths += [html.unescape(double or single) for double, single in quoted]
+            prose.append(range(end, opener.start()))
+            opener, end = None, edge.end()
+    # A native call is JSON, whose strings may open a block that never closes.
+    for stretch in (*prose, range(end, opener.start() if opener and opener["fence"] else len(text))):
+        for call in _NATIVE_CALL.finditer(text, stretch.start, stretch.stop):
+            with suppress(ValueError, RecursionError):
+                paths += texts(dig(json.JSONDecoder().raw_decode(text, call.end())[0], "path"))
     return paths
+
+
+def _unconfirmed(calls: list[str], results: list[str]) -> Iterator[int]:
+    """Each result confirms one call: the one that names most of its path."""
+    waiting: dict[str, deque[int]] = defaultdict(deque)
+    for number, path in enumerate(calls):
+        waiting[_tails(path)[0]].append(number)
+    for path in results:
+        if named := next(filter(None, map(waiting.get, _tails(path))), None):
+            named.popleft()
+    return chain.from_iterable(waiting.values())
 
 
 def _tails(path: str) -> list[str]:

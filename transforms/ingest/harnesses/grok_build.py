@@ -50,8 +50,9 @@ class GrokBuild(Adapter):
         path = os.path.join(os.path.dirname(self.path), "summary.json")
         if not os.path.isfile(path):
             return
+        self.is_awaiting_side_file = True  # it may be half written
         with suppress(OSError, ValueError, RecursionError), open(path, "rb") as file:
-            summary = json.load(file)
+            summary, self.is_awaiting_side_file = json.load(file), False
             self.note(cwd=dig(summary, "info", "cwd"))
             parent = dig(summary, "parent_session_id")
             if parent or str(dig(summary, "session_kind")).startswith(("subagent", "fork")):
