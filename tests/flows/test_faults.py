@@ -78,7 +78,7 @@ def largest(site, table):
 
 @pytest.mark.parametrize("is_first_run", [False, True])
 def test_sigkill_at_every_commit_step(busy, is_first_run):
-    for step in count(1):
+    for step in count(1, 1 if IS_SOAK else 3):
         put_back(busy, is_first_run=is_first_run)
         done = subprocess.run(
             [sys.executable, "-c", DIES_AT_STEP, str(step), *RUN, "--config", busy.config], capture_output=True

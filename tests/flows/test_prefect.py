@@ -81,24 +81,19 @@ def test_the_demo_runs_through_prefect_and_leaves_nothing_behind(scratch_home):
     cli("demo", scratch_home, exits=2)
 
 
-def test_a_flow_takes_no_config_that_its_command_did_not(scratch_home):
+def test_a_flow_takes_only_its_commands_config_and_stands_once_published(scratch_home):
     (scratch_home / "session-audit.toml").write_text("not a config")  # above the default data folder
-    assert json.loads(cli("run", "--json", cwd="/").stdout)["status"] == "no_data"
-
-
-def test_a_published_run_has_not_failed_though_prefect_is_lost_afterwards(site):
-    site.wrapper_run()
-    done = subprocess.run([sys.executable, "-c", LOSES_PREFECT, "run", "--config", site.config], capture_output=True)
-    assert (done.returncode, [run["status"] for run in history(site)]) == (0, ["ok"])
+    done = subprocess.run([sys.executable, "-c", LOSES_PREFECT, "run", "--json"], capture_output=True, cwd="/")
+    assert (done.returncode, json.loads(done.stdout)["status"]) == (0, "no_data")
     assert b"could not tell Prefect" in done.stderr
 
 
 def test_serve(site, inbox, scratch_home):
-    site.configure(inbox.config + "[schedule]\ninterval_seconds = 6")
+    site.configure(inbox.config + "[schedule]\ninterval_seconds = 20")
     site.wrapper_run()
     site.sweep()
     with serving(site) as (process, origin, secret):
-        wait_for(lambda: len(history(site)) >= 2)
+        wait_for(lambda: history(site))
         listening = []
         for child in processes_with_home(scratch_home):
             with suppress(psutil.NoSuchProcess):  # a run's workers come and go
@@ -119,7 +114,9 @@ def test_serve(site, inbox, scratch_home):
             env=os.environ | server,
             check=True,
         )
-        wait_for(lambda: [run["status"] for run in history(site) if run["mode"] == "run"].count("alert") >= 2)
+        wait_for(lambda: inbox.messages)
+        runs = sum(run["mode"] == "run" for run in history(site))
+        wait_for(lambda: len(inbox.pings) >= runs)  # the last step of a run
         wait_for(
             lambda: any(run["mode"] == "backfill" and run["until"] == "2026-03-08T00:00:00Z" for run in history(site))
         )

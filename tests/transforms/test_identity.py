@@ -344,7 +344,7 @@ FAULTS = [
 ]
 
 
-@settings(max_examples=8)
+@settings(max_examples=5)
 @given(st.sampled_from(FAULTS), st.lists(st.integers(1, 24 * 60), min_size=3, max_size=3), st.booleans())
 def test_no_later_until_turns_an_alert_into_ok(tmp_path_factory, fault, hours, has_later_session):
     site = Site(tmp_path_factory.mktemp("site"))

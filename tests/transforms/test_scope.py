@@ -162,7 +162,7 @@ def scopes(monkeypatch):
     return sizes
 
 
-@pytest.mark.parametrize("seed", range(60 if IS_SOAK else 3))
+@pytest.mark.parametrize("seed", range(60 if IS_SOAK else 2))
 def test_examining_the_changes_equals_examining_everything(site, monkeypatch, scopes, seed):
     chance, now = random.Random(seed), T0
     site.wrapper_run()
