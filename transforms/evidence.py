@@ -3,7 +3,6 @@
 import os
 import shutil
 from collections import defaultdict
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from datetime import date
 from pathlib import Path
@@ -47,21 +46,18 @@ def export_evidence(database: Database, folder: Path, earlier: Path) -> Evidence
     known: Evidence = {}
     with suppress(OSError, ValueError):
         known = msgspec.msgpack.decode((earlier / _INDEX).read_bytes(), type=Evidence)
-
-    def export(name: str) -> Exported:
+    listed = database.rows("cohorts/listed_days")
+    evidence = {}
+    for name, query in _LISTS.items():
+        rows = pl.DataFrame(database.arrow(query))
+        write_csv(rows, folder / f"{name}.csv")
+        evidence[name] = Exported(rows.head(SHOWN_ROWS).to_dicts(), rows.height)
+    for name in _SWEEP_LISTS:
+        days = [(row["day"], f"{PROGRAM} {row['digest']}") for row in listed if row["list"] == name]
         path = folder / f"{name}.csv"
-        if name in _LISTS:
-            rows = pl.DataFrame(database.branch().arrow(_LISTS[name]))
-            write_csv(rows, path)
-            return Exported(rows.head(SHOWN_ROWS).to_dicts(), rows.height)
-        days = [(row["day"], f"{PROGRAM} {row['digest']}") for row in listed.result() if row["list"] == name]
-        kept = _take_over(known.get(name), earlier / path.name, path, days)
-        is_whole = kept.size_bytes and kept.days == days
-        return kept if is_whole else _append_sweeps(database.branch(), name, path, kept, days)
-
-    with ThreadPoolExecutor(2) as threads:
-        listed, names = threads.submit(database.branch().rows, "cohorts/listed_days"), [*_LISTS, *_SWEEP_LISTS]
-        evidence = dict(zip(names, threads.map(export, names), strict=True))
+        evidence[name] = kept = _take_over(known.get(name), earlier / path.name, path, days)
+        if not kept.size_bytes or kept.days != days:
+            evidence[name] = _append_sweeps(database, name, path, kept, days)
     write_atomically(folder / _INDEX, msgspec.msgpack.encode(evidence))
     return evidence
 

@@ -40,8 +40,6 @@ def prepare_process() -> None:
     os.umask(0o077)
     # Arrow's own allocator asks for huge pages, which the kernel must clear again and again.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
-    # Once it has freed a block this large, glibc keeps smaller ones for reuse rather than mapping each afresh.
-    bytes(30 << 20)
     sys.setdlopenflags(os.RTLD_LAZY)  # the data libraries link to thousands of functions that a run never calls
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     handler = logging.StreamHandler()
