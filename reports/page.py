@@ -46,13 +46,12 @@ class Pages:
             "of": lambda key, table: table[key],
             "visible": lambda text: printable(text, ""),
             "prose": _prose,
-            "cells": _cells,
-            "exact_glob": phrases.exact_glob,
-            "command": partial(phrases.command, settings.config_file),
         }
         jinja.globals |= {
+            "cells": _cells,
             "charts": charts,
             "phrases": phrases,
+            "command": partial(phrases.command, settings.config_file),
         }
 
     def compile(self) -> None:
@@ -91,7 +90,7 @@ def _prose(text: str) -> Markup:
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(text, keep="")))))
 
 
-def _cells(counts: list[int]) -> Markup:
+def _cells(*counts: int) -> Markup:
     return Markup("".join([f'<td class="num">{count:,d}</td>' for count in counts]))
 
 

@@ -78,7 +78,9 @@ def review(options: Namespace) -> None:
     if not (paths := _matching(pattern, seen)):
         there = f"It has {listed(sorted(seen))}." if seen else "No report shows any."
         raise UsageError(f"{pattern!r} matches no would-refuse path of cohort {options.cohort!r}. {there}")
-    kept = _narrower_false_alarms(settings, options.cohort, pattern, seen) if options.verdict == "correct" else []
+    kept = (
+        _narrower_false_alarms(settings, options.cohort, pattern, paths, seen) if options.verdict == "correct" else []
+    )
     entry = Review(times.now(), options.cohort, pattern, options.verdict, _note(options), sorted(paths - set(kept)))
     judgements.record(settings.layout, entry)
     lines = [f"Reviewed {counted(len(entry.paths), 'path')} as {options.verdict}: {listed(entry.paths) or 'none'}"]
@@ -160,9 +162,9 @@ def _matching(pattern: str, paths: set[str]) -> set[str]:
     return {pattern} if pattern in paths else {path for path in paths if fnmatchcase(path, pattern)}
 
 
-def _narrower_false_alarms(settings: Settings, cohort: str, pattern: str, seen: set[str]) -> list[str]:
+def _narrower_false_alarms(settings: Settings, cohort: str, pattern: str, paths: set[str], seen: set[str]) -> list[str]:
     """Clearing the rest of a queue with a wide pattern must not undo what was found by a closer look."""
-    reviews, paths = Judgements.read(settings.layout).reviews, _matching(pattern, seen)
+    reviews = Judgements.read(settings.layout).reviews
     earlier = {path: reviews.get((cohort, path)) for path in paths}
     globs = {path: each.glob for path, each in earlier.items() if each and each.verdict == "false-alarm"}
     narrower = {glob for glob in set(globs.values()) if not paths <= _matching(glob, seen)}

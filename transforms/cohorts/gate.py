@@ -123,15 +123,14 @@ def _callers(cohort: Cohort, unread_ledgers: dict[str, float]) -> Check:
     policy = cohort.policy
     required = f"{percent(policy.min_caller_share)} of each backend's runs call the guard"
     exempt = {backend.strip().lower() for backend in policy.non_committing}
+    committing = [each for each in cohort.callers if each.backend not in exempt]
     # Each unread line may be the start of a silent run, of a backend that we know or of one that we do not.
     unread = sum(unread_ledgers.values())
-    backends = [(0, 0), *((each.runs, each.runs_with_sweep) for each in cohort.callers if each.backend not in exempt)]
-    if any(
-        _is_silent(runs + unread, calls, policy) and not _is_silent(runs, calls, policy) for runs, calls in backends
-    ):
+    counts = [(0, 0), *((each.runs, each.runs_with_sweep) for each in committing)]
+    if any(_is_silent(runs + unread, calls, policy) and not _is_silent(runs, calls, policy) for runs, calls in counts):
         remedy = f"The runs in {listed(list(unread_ledgers), 3)} cannot be counted. `session-audit findings` says why."
         return _check("callers", False, "the ledger cannot be read", required, remedy)
-    tested = [each for each in cohort.callers if each.runs >= MIN_CALLER_RUNS and each.backend not in exempt]
+    tested = [each for each in committing if each.runs >= MIN_CALLER_RUNS]
     silent = [each for each in tested if _is_silent(each.runs, each.runs_with_sweep, policy)]
     shares = [f"{each.backend} {each.runs_with_sweep:,} of {each.runs:,}" for each in silent or tested]
     needed = {

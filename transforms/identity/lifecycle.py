@@ -11,7 +11,6 @@ from xxhash import xxh3_64_hexdigest
 from ...config.settings import Settings
 from ..result import KINDS, SOURCE_KINDS, Finding
 from ..store.database import Database, Row, stage
-from ..store.parts import write_parts
 from ..store.schemas import table_of
 from ..store.store import Store
 from .bind import config_digest
@@ -46,7 +45,7 @@ def store_changes(store: Store, stored: list[Finding], findings: list[Finding]) 
     store.delete("findings", pl.DataFrame({"id": replaced}))
     if changed:
         pieces = (table_of("findings", changed[start : start + _BATCH]) for start in range(0, len(changed), _BATCH))
-        store.append("findings", write_parts(store.root, "findings", pieces))
+        store.add_pieces("findings", pieces)
     return bool(changed)
 
 

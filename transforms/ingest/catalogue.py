@@ -5,7 +5,7 @@ from collections.abc import Collection
 import polars as pl
 import pyarrow as pa
 
-from ..store.frames import among, numbers, structs_of
+from ..store.frames import among, numbers, series_of, structs_of
 from ..store.schemas import table_of
 from ..store.store import Store
 from .harnesses.base import Facts
@@ -58,8 +58,8 @@ class Catalogue:
         """Leaves out the paths of the transcripts that were listed unchanged, or have just been read."""
         is_held = among("file_id", pl.Series(list(self._held), dtype=pl.Int64))
         listed = self._index.filter("is_present", ~is_held, kind=TRANSCRIPT)["path_hash"]
-        read = [pl.DataFrame(outcome.files.select(["path"]))["path"] for outcome in self._read.get(TRANSCRIPT, [])]
-        listed = pl.concat([listed, *(each.hash() for each in read)])
+        read = (series_of(outcome.files["path"]).hash() for outcome in self._read.get(TRANSCRIPT, []))
+        listed = pl.concat([listed, *read])
         return paths.filter(~pl.col("path").hash().is_in(listed.implode())).collect()["path"].to_list()
 
     def recall(self, paths: Collection[str]) -> None:

@@ -174,8 +174,9 @@ class Ingest:
             if isinstance(found, str):
                 self.problems[path] = found
             else:
-                self.sources[path] = found[0]
-                files.add_one(path, found[1], found[0])
+                source, status = found
+                self.sources[path] = source
+                files.add_one(path, status, source)
         states = ((file, self.catalogue.state(TRANSCRIPT, file.path)) for file in files)
         changed = [file for file, state in states if not state or state.signature != file.signature]
         self._absorb_transcripts(self._read([changed])[TRANSCRIPT])

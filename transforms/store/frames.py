@@ -17,7 +17,7 @@ def cast(rows: pa.Table, schema: pa.Schema) -> pa.Table:
     return rows if rows.schema == schema else rows.to_reader().cast(schema).read_all()
 
 
-def series_of(values: pa.Array, name: str = "values") -> pl.Series:
+def series_of(values: pa.Array | pa.ChunkedArray, name: str = "values") -> pl.Series:
     return pl.DataFrame(pa.table({name: values})).to_series()
 
 

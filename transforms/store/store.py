@@ -3,6 +3,7 @@
 import fcntl
 import os
 import shutil
+from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
@@ -61,7 +62,10 @@ class Store:
 
     def add(self, table: str, rows: pl.DataFrame | pa.Table) -> None:
         if len(rows):
-            self.append(table, write_parts(self.root, table, [conform(table, rows)]))
+            self.add_pieces(table, [conform(table, rows)])
+
+    def add_pieces(self, table: str, pieces: Iterable[pa.Table]) -> None:
+        self.append(table, write_parts(self.root, table, pieces))
 
     def replace(self, table: str, rows: pl.DataFrame | pa.Table) -> None:
         self.manifest.tables[table] = write_parts(self.root, table, [conform(table, rows)])
