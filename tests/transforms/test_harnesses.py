@@ -1,59 +1,29 @@
-"""One table of cases for each harness, and the public recordings where they are at hand."""
+"""One table of cases for each harness."""
 
-import gzip
 import json
-import time
 
 import pytest
+from harness_records import (
+    ANSWER,
+    CODEX,
+    COPILOT,
+    GEMINI,
+    ID,
+    PARENT,
+    PI,
+    WORN,
+    claude,
+    codex,
+    codex_item,
+    codex_turn,
+    gptme,
+    grok,
+    pi,
+    read,
+)
 from session_audit.config.times import to_micros
 from session_audit.transforms.ingest.harnesses import ADAPTERS
-from session_audit.transforms.ingest.reader import FileState, Reader
-from session_audit.transforms.ingest.transcripts import Transcript, new_facts
-from support import DAY, HOUR, MINUTE, ROOT, T0, cli, cohort, findings, jsonl, marker, nonzero
-
-SHARED = ROOT.parent / "shared"
-ID, PARENT = "11111111-1111-4111-8111-111111111111", "22222222-2222-4222-8222-222222222222"
-WORN = marker("33333333-3333-4333-8333-333333333333", "ab12") + "\nWork."
-
-
-def claude(content, kind="user", **fields):
-    return {"type": kind, "sessionId": ID, "timestamp": T0, "cwd": "/repo", "message": {"content": content}} | fields
-
-
-def codex(kind, **payload):
-    return {"timestamp": T0, "type": kind, "payload": payload}
-
-
-def codex_item(text):
-    return {"type": "message", "role": "user", "content": [{"type": "input_text", "text": text}]}
-
-
-def codex_turn(text):
-    return [codex("response_item", **codex_item(text)), codex("event_msg", type="user_message", message=text)]
-
-
-def gptme(role, content):
-    return {"role": role, "content": content, "timestamp": "2026-03-02T10:00:00"}
-
-
-def pi(role, content, **fields):
-    return {"type": "message", "timestamp": T0, "message": {"role": role, "content": content, **fields}}
-
-
-def grok(kind, **update):
-    params = {
-        "sessionId": ID,
-        "_meta": {"agentTimestampMs": 1772445600000},
-        "update": {"sessionUpdate": kind, **update},
-    }
-    return {"method": "session/update", "params": params}
-
-
-CODEX = codex("session_meta", id=ID, cwd="/repo", source="cli")
-PI = {"type": "session", "id": ID, "timestamp": T0, "cwd": "/repo"}
-COPILOT = {"type": "session.start", "data": {"sessionId": ID}}
-GEMINI = {"sessionId": ID, "projectHash": "p", "startTime": T0}
-ANSWER = claude("Done.", "assistant")
+from support import T0, jsonl
 
 # Records, then the lane or the reason for `unknown`, then the line of the first real user turn.
 LANES = {
@@ -273,13 +243,6 @@ WRITES = {
 }
 
 
-def read(folder, records):
-    path = folder / "t.jsonl"
-    path.write_bytes(b"".join(each if isinstance(each, bytes) else jsonl(each) for each in records))
-    with Reader(str(path), FileState(1, "transcript", str(path), 0, 0)) as reader:
-        return Transcript(str(path), T0.tzinfo, new_facts(reader)).read(reader)
-
-
 def test_every_adapter_has_its_cases():
     assert set(LANES) == set(ADAPTERS)
     assert set(WRITES) == {name for name, adapter in ADAPTERS.items() if adapter.reads_writes}
@@ -299,105 +262,6 @@ def test_write_calls(tmp_path, harness):
     failed = {write.call_id for write in writes if write.has_failed}
     assert [(each.path, each.ts) for each in writes if each.call_id not in failed] == [("/repo/a.md", to_micros(T0))]
     assert "/repo/b.md" in {write.path for write in writes}
-
-
-@pytest.mark.parametrize(
-    "call",
-    [
-        '```patch {}\n@save(1): {{"path": "/quoted"}}\n```',
-        '<tool-use>\n<patch args="{}">\nx\n</patch>\n</tool-use>',
-        "<function_calls><invoke name='patch' args='{}'>x</invoke></function_calls>",
-        '@patch(call_1): {{"patch": "```", "path": "{}"}}',
-    ],
-)
-def test_gptmes_tool_formats_and_results_that_come_after_a_run(site, call):
-    calls = gptme("assistant", "\n".join(map(call.format, ("notes/a.md", "src/a.md"))))
-    site.append("transcripts/x/config.toml", b'[chat]\nworkspace = "/repo"')
-    log = site.append("transcripts/x/conversation.jsonl", jsonl(gptme("user", "Hi"), calls))
-    for path in ("notes/a.md", "src/a.md"):
-        site.sweep(start=T0 + MINUTE, verdict="refuse", path=path, mtime=T0, repo="/repo")
-
-    def explained():
-        return sorted(each["path"] for each in cohort(site.run())["refused_paths"] if each["written_by"]["other"])
-
-    assert explained() == ["notes/a.md", "src/a.md"]
-    results = ("Error during execution: no", "Patch successfully applied to `/repo/src/a.md`")
-    site.append(log, jsonl(*(gptme("system", each) for each in results), gptme("assistant", "Done.")))
-    assert explained() == ["src/a.md"]
-
-
-@pytest.mark.parametrize(
-    ("said", "results", "written"),
-    [
-        ("```save a\n```\n```save docs/a\n```", ["Save aborted: x", "Saved to docs/a (overwritten)"], ["docs/a"]),
-        ("```save a\n```", ["Blocked by guardrail: x"], []),
-        ("```save a\n```python\nx\n```\n```\n```save b\n```", [], ["a", "b"]),
-        ("```save a\nx", [], []),
-        ("So.\n<think>\n```save a\n```\n</think>", [], []),
-        ('<tool-use>\n<save args="a">\n```save b\n```\n</save>\n</tool-use>', [], ["a"]),
-        ('@save(1): {"content": "<think>", "path": "a"}\n@save(2): {"path": "b"}', [], ["a", "b"]),
-        (r'@save(1): {"path": "\ud83d \udcff"}', [], [r"\ud83d \xff"]),
-    ],
-)
-def test_which_of_gptmes_calls_wrote(tmp_path, said, results, written):
-    writes = read(tmp_path, [gptme("assistant", said), *(gptme("system", each) for each in results)]).writes
-    failed = {write.call_id for write in writes if write.has_failed}
-    assert [write.path for write in writes if write.call_id not in failed] == written
-
-
-def test_a_workspace_under_home_is_placed_there(site, scratch_home):
-    site.append("transcripts/x/config.toml", b'[chat]\nworkspace = "~/repo"')
-    site.append("transcripts/x/conversation.jsonl", jsonl(gptme("user", "Hi"), gptme("assistant", "```save a\n```")))
-    site.sweep(start=T0 + MINUTE, verdict="refuse", path="a", mtime=T0, repo=f"{scratch_home}/repo")
-    assert cohort(site.run())["refused_paths"][0]["written_by"]["other"] == 1
-
-
-@pytest.mark.parametrize(
-    ("opening", "turn", "state"),
-    [("assistant", "Go on", "bound"), ("system", "Hi", "mismatch"), ("system", WORN, "mismatch")],
-)
-def test_a_compacted_log_keeps_its_marker_and_another_runs_does_not(site, opening, turn, state):
-    sentinel = site.uuid()
-    log = site.append("transcripts/x/conversation.jsonl", jsonl(gptme("user", marker(sentinel, "ab12"))), T0)
-    site.record("ab12", log, sentinel_uuid=sentinel)
-    site.run()
-    log.write_bytes(jsonl(gptme(opening, "So far.") | {"timestamp": T0 + MINUTE}))
-    assert nonzero(site.run()["bindings"]) == {state: 1}
-    for row in (gptme("user", turn), gptme("assistant", "```save /a\n```"), gptme("system", "Saved to /a")):
-        site.append(log, jsonl(row), T0)
-        assert nonzero(site.run()["bindings"]) == {state: 1}
-
-
-def test_a_summary_that_was_half_written_is_read_again_and_resolves_the_orphan(site):
-    chunks = grok("user_message_chunk", content={"text": WORN}), grok("agent_message_chunk")
-    site.append("transcripts/y/updates.jsonl", jsonl(*chunks), T0)
-    summary = site.append("transcripts/y/summary.json", b"")
-    time.sleep(0.05)
-    assert [each["state"] for each in site.run()["findings"]] == ["open"]
-    summary.write_bytes(rb'{"session_kind":"subagent","info":{"cwd":"/caf\udce9"}}')
-    assert [each["state"] for each in site.run()["findings"]] == ["resolved"]
-
-
-def test_a_transcript_in_the_wrong_format_names_the_cause(site):
-    _, path = site.wrapper_run()
-    path.write_bytes(path.read_text().encode("utf-16"))
-    assert "In transcripts, 1 line: the file is UTF-16" in site.call("run", "--direct").stdout
-    assert "UTF-16" in site.call("findings", exits=1).stdout
-
-
-@pytest.mark.parametrize("grows", [False, True])
-@pytest.mark.parametrize("folder", ["transcripts", "elsewhere"])
-def test_a_summary_that_comes_after_its_log_is_read(site, folder, grows):
-    chunks = grok("user_message_chunk", content={"text": WORN}), grok("agent_message_chunk")
-    log = site.append(f"{folder}/y/updates.jsonl", jsonl(*chunks), T0)
-    site.append(f"{folder}/y/chat_history.jsonl", b"{}\n", T0)
-    site.record("ffff", log.parent)
-    time.sleep(0.05)  # a file that has only just changed is read again anyway
-    assert site.run()["lanes"]["wrapper"] == 1
-    site.append(f"{folder}/y/summary.json", b'{"session_kind":"subagent"}')
-    if grows:
-        site.append(log, jsonl(chunks[1]), T0)
-    assert nonzero(site.run()["lanes"]) == {"child": 1}
 
 
 @pytest.mark.parametrize(
@@ -439,60 +303,3 @@ def test_no_odd_value_in_any_field_stops_an_adapter(tmp_path, odd):
             for variant in variants(record):
                 facts = read(tmp_path, [*records[:index], variant, *records[index + 1 :]]).facts
                 assert facts.lane in ("wrapper", "interactive", "child", "unknown")
-
-
-def test_side_files_are_not_transcripts(site):
-    human, turn = jsonl(claude("Hi")), jsonl(gptme("user", "Hi"))
-    for name, content in {
-        "claude/a.jsonl": human, "claude/a.jsonl.zst": human, "claude/a.jsonl.bak": human, "claude/a.meta.json": b"{}",
-        "claude/sessions-index.json": b"{}", "claude/a/tool-results/out.txt": human, "claude/history.jsonl": b"{}\n",
-        "claude/old/history.jsonl.gz": gzip.compress(b"{}\n"),
-        "gptme/x/conversation.jsonl": turn, "gptme/x/events.jsonl": b"{}\n", "gptme/x/branches/old.jsonl": turn,
-        "grok/y/updates.jsonl": jsonl(grok("user_message_chunk", content={"text": "Hi"})),
-        "grok/y/summary.json": b'{"session_kind":"subagent"}', "grok/y/chat_history.jsonl": b"{}\n",
-        "other/packed.jsonl.gz": gzip.compress(jsonl(PI, pi("user", "Hi"))), "other/novel.jsonl": b'{"speaker":"me"}\n',
-    }.items():  # fmt: skip
-        site.append(f"transcripts/{name}", content, T0)
-    report = site.run()
-    assert report["lanes"] == {"wrapper": 0, "interactive": 3, "child": 1, "unknown": 1}
-    assert report["unknown_by_reason"] == {"unrecognised": 1}
-
-
-def test_windows_follow_event_time_not_folders(site):
-    site.append("transcripts/2026/03/03/rollout.jsonl", jsonl(CODEX, *codex_turn("Hi")), T0 + 9 * DAY)
-    assert site.run(T0 + HOUR, since=T0)["lanes"]["interactive"] == 1
-    assert site.run(T0 + 10 * DAY, since=T0 + HOUR)["lanes"]["interactive"] == 0
-
-
-def test_no_transcript_text_is_kept(site):
-    path = site.claude("SECRET prompt", site.tool_result("SECRET result"), site.write_call("/repo/a.md", T0))
-    site.append(path, b'{"is_error": "SECRET cut off\n', T0)
-    done = site.call("run", "--direct")
-    assert site.run()["damaged_transcript_lines"] == 1
-    kept = [file.read_bytes() for file in site.data.rglob("*") if file.is_file()]
-    assert not any(b"SECRET" in content for content in [*kept, (done.stdout + done.stderr).encode()])
-
-
-needs_recordings = pytest.mark.skipif(
-    not (SHARED / "transcripts").is_dir(), reason="the public recordings are not here"
-)
-
-
-@needs_recordings
-def test_public_recordings():
-    samples = [json.loads(line) for line in (SHARED / "transcripts/manifest.jsonl").read_text().splitlines()]
-    seen = json.loads(cli("inspect", "--json", *(SHARED / "transcripts" / each["file"] for each in samples)).stdout)
-    for sample, result in zip(samples, seen, strict=True):
-        assert {key: result[key] for key in sample["expected"]} == sample["expected"], sample["file"]
-
-
-@needs_recordings
-def test_records_of_a_real_client(site):
-    site.config.write_text(
-        f'data_dir = "audit"\n[sources]\nrecords = ["{SHARED}/records"]\n'
-        f'[remap]\n"/home/agent/transcripts" = "{SHARED}/transcripts"\n'
-    )
-    report = site.run(T0 + 200 * DAY)
-    assert nonzero(report["bindings"]) == {"unproven": 7, "unlinked": 1, "mismatch": 1}
-    kinds = sorted((each["kind"], each["cause"]) for each in findings(report))
-    assert kinds == [("sentinel_mismatch", "no_marker"), ("shared_source", "same_path"), ("unlinked_session", None)]
