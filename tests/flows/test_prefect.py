@@ -86,6 +86,8 @@ def test_a_flow_takes_only_its_commands_config_and_stands_once_published(scratch
     done = subprocess.run([sys.executable, "-c", LOSES_PREFECT, "run", "--json"], capture_output=True, cwd="/")
     assert (done.returncode, json.loads(done.stdout)["status"]) == (0, "no_data")
     assert b"could not tell Prefect" in done.stderr
+    (runs,) = scratch_home.rglob("history.jsonl")
+    assert [json.loads(line)["status"] for line in runs.read_text().splitlines()] == ["no_data"]
 
 
 def test_serve(site, inbox, scratch_home):
