@@ -5,8 +5,8 @@ import re
 TOKEN = "_SESSION_SENTINEL="
 UUID = r"[0-9a-fA-F]{8}(?:-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}"
 
-_PAIR = r"""[ \t]+([\w.-]+)=(?:"([^"\n]*)"|((?:[^\s-]++|-(?!->))*+))"""
-_MARKER = rf"[ \t\ufeff]*+(?:<!--[ \t]*+)?\w+{TOKEN}({UUID})(?!\w|-(?!->))((?:{_PAIR})*+)"
+_PAIR = r"""[ \t]+([\w.-]+)=(?:"([^"\n]*)"|([^\s-]*+(?:-(?!->)[^\s-]*+)*+))"""
+_MARKER = rf"[ \t\ufeff]*+(?:<!--[ \t]*+)?\w++=(?<=\w{TOKEN})({UUID})(?!\w|-(?!->))((?:{_PAIR})*+)"
 _FENCE = r"[ \t]*+(?P<fence>`{3,}+(?=[^`\n]*+$)|~{3,}+)(?P<info>.*)"
 _MARKER_OR_FENCE = re.compile(rf"^(?:{_MARKER}|{_FENCE})", re.MULTILINE)
 _PAIRS = re.compile(_PAIR)
@@ -32,7 +32,8 @@ def worn_marker(prompt: str) -> dict[str, str] | None:
         elif not open_fence:
             fields = {key: quoted or bare for key, quoted, bare in _PAIRS.findall(match[2])}
             if fields.get("session_id") or fields.get("run_id"):
-                return fields | {"sentinel": match[1].lower()}
+                fields["sentinel"] = match[1].lower()
+                return fields
     return None
 
 

@@ -1,9 +1,8 @@
 """The stages of a run, from ingest to publication."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -19,6 +18,7 @@ from ..transforms.audit import Audit
 from ..transforms.changes import Outline, changes_since
 from ..transforms.evidence import export_evidence
 from ..transforms.ingest.ingest import Ingest
+from ..transforms.ingest.jobs import Job, Outcome
 from ..transforms.ingest.workers import Workers
 from ..transforms.result import Report, Window
 from ..transforms.spreadsheets import export_lists
@@ -30,8 +30,7 @@ from .aftermath import Attempt
 from .progress import progress_bar
 
 
-@dataclass
-class Published:
+class Published(msgspec.Struct):
     report: Report
     json: bytes
     page: Path
@@ -42,14 +41,13 @@ class Stages:
 
     def __init__(self, settings: Settings, attempt: Attempt, workers: Workers, read_on_dask: object) -> None:
         self.settings, self.layout, self.attempt, self.workers = settings, settings.layout, attempt, workers
-        self.fan_out = workers.fan_out
+        self._fan_out = workers.fan_out
         if address := settings.ingest.dask_scheduler:
             from .cluster import fan_out_on_dask
 
-            self.fan_out = partial(fan_out_on_dask, address, read_on_dask)
+            self._fan_out = partial(fan_out_on_dask, address, read_on_dask)
         self.pages, self.background = Pages(settings), ThreadPoolExecutor(1)
         self._connecting = self.background.submit(Database.connect, settings)
-        self.background.submit(self.pages.compile)
 
     @property
     def database(self) -> Database:
@@ -81,6 +79,10 @@ class Stages:
         with progress_bar() as progress:
             Ingest(store, lambda: self.database, self.settings, self.fan_out, progress).run(self.workers.listings())
         self.workers.release()
+
+    def fan_out(self, jobs: Iterable[Job]) -> Iterator[Outcome]:
+        yield from self._fan_out(jobs)
+        self.background.submit(self.pages.compile)  # the commit that follows leaves a core free
 
     def measure_cohorts(self) -> None:
         now = times.now()

@@ -1,9 +1,10 @@
 """Where each mark of each picture goes, in percent of its width. The templates draw them as inline SVG."""
 
-from dataclasses import dataclass
 from datetime import date, datetime, timedelta
 from itertools import pairwise
 from math import ceil, floor, log10
+
+from msgspec import Struct
 
 from ..transforms.result import UNMARKED, Cohort, Report
 from .history import Run
@@ -12,24 +13,21 @@ MAX_DAYS = 366
 STRIP_DAYS = 7
 
 
-@dataclass
-class Segment:
+class Segment(Struct):
     name: str
     rows: int
     start: float
     width: float
 
 
-@dataclass
-class Series:
+class Series(Struct):
     name: str
     top: float
     points: list[tuple[float, float, date]]  # x, y from the top, day
     lines: list[tuple[float, float, float, float]]
 
 
-@dataclass
-class Daily:
+class Daily(Struct):
     first: date
     last: date
     panels: list[Series]

@@ -44,11 +44,11 @@ class Pages:
             "listed": wording.listed,
             "iso": iso,
             "of": lambda key, table: table[key],
-            "visible": lambda text: printable(text, ""),
+            "visible": partial(printable, keep=""),
             "prose": _prose,
+            "cells": _cells,
         }
         jinja.globals |= {
-            "cells": _cells,
             "charts": charts,
             "phrases": phrases,
             "command": partial(phrases.command, settings.config_file),
@@ -90,7 +90,7 @@ def _prose(text: str) -> Markup:
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", str(escape(printable(text, keep="")))))
 
 
-def _cells(*counts: int) -> Markup:
+def _cells(counts: tuple[int, ...]) -> Markup:
     return Markup("".join([f'<td class="num">{count:,d}</td>' for count in counts]))
 
 

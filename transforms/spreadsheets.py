@@ -50,8 +50,9 @@ def append_csv(rows: pl.DataFrame, file: BinaryIO) -> None:
     """An empty file gets the header first."""
     is_first = file.tell() == 0
     if is_first or rows.height:
+        text = pl.selectors.string().as_expr()
         guarded = rows.with_columns(
-            pl.selectors.string().str.replace(_UNSAFE_CELL, "'$0"),
+            pl.when(text.str.contains(_UNSAFE_CELL)).then("'" + text).otherwise(text).name.keep(),
             pl.selectors.datetime().dt.replace_time_zone(None),
         )
         guarded.write_csv(file, include_bom=is_first, include_header=is_first, datetime_format="%Y-%m-%dT%H:%M:%S%.fZ")

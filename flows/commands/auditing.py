@@ -41,6 +41,7 @@ def prepare_process() -> None:
     # Arrow's own allocator asks for huge pages, which the kernel must clear again and again.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     sys.setdlopenflags(os.RTLD_LAZY)  # the data libraries link to thousands of functions that a run never calls
+    sys.setswitchinterval(0.0002)  # the threads that feed the workers and DuckDB need the interpreter only briefly
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
     handler = logging.StreamHandler()
     handler.setFormatter(logging.Formatter("session-audit: %(message)s"))

@@ -10,7 +10,8 @@ FROM chosen_sweeps;
 CREATE OR REPLACE TABLE duplicate_sweeps AS
 SELECT file_id, line, piece
 FROM keyed_sweeps
-SEMI JOIN (SELECT event FROM keyed_sweeps GROUP BY event HAVING count(*) > 1) USING (event)
+SEMI JOIN (SELECT hash(ts, label) AS moment FROM keyed_sweeps GROUP BY moment HAVING count(*) > 1) crowded
+    ON hash(ts, label) = moment
 QUALIFY row_number() OVER (PARTITION BY event, ts ORDER BY digest, file_id, line, piece) > 1;
 
 CREATE OR REPLACE TABLE latest_starts AS
@@ -39,35 +40,32 @@ WITH dated AS (
     LEFT JOIN chosen_runs run ON hash(s.run_id) = run.run
     LEFT JOIN latest_starts latest ON s.label = latest.label AND s.ts = latest.ts
     LEFT JOIN duplicate_sweeps d ON s.file_id = d.file_id AND s.line = d.line AND s.piece = d.piece
-),
-examined AS (
-    SELECT dated.*,
-           CASE
-               WHEN is_duplicate THEN 'duplicate'
-               WHEN cohort <> 'unmarked' AND (
-                   run_producer <> cohort
-                   OR CASE WHEN start_fault IS NULL THEN session_start ELSE coalesce(run_started_at, ts) END
-                      < deployments.since
-               ) THEN 'carried'
-               ELSE 'producer'
-           END AS standing,
-           CASE
-               WHEN start_fault IS NOT NULL THEN start_fault
-               WHEN verdict IS NULL OR verdict NOT IN ('allow', 'refuse') THEN 'no_verdict'
-               WHEN verdict = 'allow' AND len(list_filter(paths, lambda p:
-                   NOT p.is_adopted AND NOT p.is_deleted AND (p.is_undated OR p.mtime < session_start))) > 0
-                   THEN 'contradicted'
-               WHEN verdict = 'refuse' AND len(paths) > 0
-                    AND len(list_filter(paths, lambda p: would_refuse(p, session_start))) = 0
-                   THEN 'contradicted'
-           END AS reason
-    FROM dated LEFT JOIN deployments USING (cohort)
 )
-SELECT *,
-       CASE WHEN verdict = 'refuse' AND reason IS NULL THEN
-           CASE WHEN len(paths) = 0 THEN ['(no paths)']
-                ELSE list_sort(list_distinct(
-                    [coalesce(p.path, '(unnamed)') FOR p IN paths IF would_refuse(p, session_start)]))
-           END
-       END AS refused_paths
-FROM examined;
+SELECT dated.*,
+       CASE
+           WHEN is_duplicate THEN 'duplicate'
+           WHEN cohort <> 'unmarked' AND (
+               run_producer <> cohort
+               OR CASE WHEN start_fault IS NULL THEN session_start ELSE coalesce(run_started_at, ts) END
+                  < deployments.since
+           ) THEN 'carried'
+           ELSE 'producer'
+       END AS standing,
+       CASE
+           WHEN start_fault IS NOT NULL THEN start_fault
+           WHEN verdict IS NULL OR verdict NOT IN ('allow', 'refuse') THEN 'no_verdict'
+           WHEN verdict = 'allow' AND len(list_filter(paths, lambda p:
+               NOT p.is_adopted AND NOT p.is_deleted AND (p.is_undated OR p.mtime < session_start))) > 0
+               THEN 'contradicted'
+           WHEN verdict = 'refuse' AND len(paths) > 0
+                AND len(list_filter(paths, lambda p: would_refuse(p, session_start))) = 0
+               THEN 'contradicted'
+       END AS reason
+FROM dated LEFT JOIN deployments USING (cohort);
+
+CREATE OR REPLACE MACRO refused_paths_of(verdict, reason, paths, session_start) AS
+    CASE WHEN verdict = 'refuse' AND reason IS NULL THEN
+        CASE WHEN len(paths) = 0 THEN ['(no paths)']
+             ELSE list_sort(list_distinct([coalesce(p.path, '(unnamed)') FOR p IN paths IF would_refuse(p, session_start)]))
+        END
+    END;

@@ -5,7 +5,7 @@ SELECT day, cohort, standing, coalesce(backend, 'unknown') AS backend, label, ru
        cohort = 'unmarked' AND is_guessed AS consults_label,
        CASE WHEN is_flagged THEN file_id END AS file_id,
        CASE WHEN is_flagged THEN place(line, piece) END AS place,
-       first(refused_paths) FILTER (refused_paths IS NOT NULL) AS refused_paths,
+       first(paths) FILTER (verdict = 'refuse') AS paths, first(session_start) AS session_start,
        count(*) AS sweeps, min(ts) AS first_ts, max(ts) AS last_ts
 FROM (SELECT *, standing = 'carried' OR standing = 'producer'
     AND (reason IS NOT NULL OR verdict = 'refuse') AS is_flagged
@@ -19,7 +19,7 @@ FROM counted GROUP BY ALL;
 
 CREATE OR REPLACE TABLE new_flagged AS
 SELECT file_id, place // place(1, 0) AS line, place % place(1, 0) AS piece, day, first_ts AS ts, cohort, standing,
-       label, run_id, backend, reason, verdict, refused_paths
+       label, run_id, backend, reason, verdict, refused_paths_of(verdict, reason, paths, session_start) AS refused_paths
 FROM counted WHERE file_id IS NOT NULL;
 
 DROP TABLE counted;

@@ -1,6 +1,6 @@
 """What the store knows of each file. Whole rows are loaded only for the few files that may have changed."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator
 
 import polars as pl
 import pyarrow as pa
@@ -40,19 +40,18 @@ class Catalogue:
     def is_changed(self) -> bool:
         return bool(self._amended or self._read or self._contents)
 
-    def compare(self, listing: Collection[Files]) -> list[Listed]:
-        """The listed files that are new or changed. Loads those that are no longer listed as they were."""
+    def compare(self, listing: Collection[Files]) -> Iterator[list[Listed]]:
+        """The listed files of each kind that are new or changed. Loads those that are no longer listed as they were."""
         listed = pl.concat([numbers(files.signatures) for files in listing])
         known = self._index.filter(pl.col("kind").is_in([files.kind for files in listing]))
         doubted = known.filter(pl.col("is_present") & ~among("signature", listed) | pl.col("has_problem"))["file_id"]
         if len(doubted):
             self._hold(among("file_id", doubted))
         present = known.filter("is_present")
-        is_changed, changed, first = ~listed.is_in(present["signature"].implode()), [], 0
+        is_changed, first = ~listed.is_in(present["signature"].implode()), 0
         for files in listing:
-            changed += files.pick(is_changed.slice(first, len(files.signatures)).arg_true())
+            yield files.pick(is_changed.slice(first, len(files.signatures)).arg_true())
             first += len(files.signatures)
-        return changed
 
     def unlisted(self, paths: pl.LazyFrame) -> list[str]:
         """Leaves out the paths of the transcripts that were listed unchanged, or have just been read."""

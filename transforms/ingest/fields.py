@@ -36,8 +36,7 @@ def flags(values: list[Any]) -> pl.Series:
 
 
 def identifier(name: str) -> pl.Expr:
-    trimmed = pl.col(name).str.strip_chars()
-    return pl.when(trimmed != "").then(trimmed)
+    return pl.col(name).str.strip_chars().replace("", None)
 
 
 def word(name: str) -> pl.Expr:
@@ -46,9 +45,9 @@ def word(name: str) -> pl.Expr:
 
 
 def tidied(raw: pl.DataFrame, name: str, rule: Callable[[str], pl.Expr]) -> pl.Expr:
-    """For a column with few different values: in a large batch, checking those is quicker than rewriting them all."""
+    """For a column whose values come in runs: in a large batch, checking one of each is quicker than rewriting all."""
     if raw.height > _MANY_ROWS:
-        values = raw[name].unique().to_frame()
+        values = raw[name].rle().struct.field("value").unique().to_frame(name)
         if values.select(rule(name).alias(name)).equals(values):
             return pl.col(name)
     return rule(name).alias(name)

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from itertools import chain
 
 import polars as pl
@@ -52,7 +53,7 @@ class Ingest:
 
     def run(self, listings: Iterable[Listing]) -> None:
         catalogue, manifest = self.catalogue, self.store.manifest
-        outcomes = self._read(map(self._changed_in, listings))
+        outcomes = self._read(chain.from_iterable(map(self._changed_in, listings)))
         unopened = {
             kind: dict(problem for outcome in of_kind for problem in outcome.problems)
             for kind, of_kind in outcomes.items()
@@ -74,7 +75,7 @@ class Ingest:
             manifest.unavailable, manifest.devices = self.unavailable, self.devices
             self.store.commit()
 
-    def _changed_in(self, listing: Listing) -> list[Listed]:
+    def _changed_in(self, listing: Listing) -> Iterator[list[Listed]]:
         self.unavailable += listing.unavailable
         self.devices |= listing.devices
         return self.catalogue.compare(listing.files.values())
@@ -93,22 +94,27 @@ class Ingest:
         return len(gone)
 
     def _plan(self, changed: list[Listed]) -> list[Job]:
-        files = {(file.kind, file.path): file for file in changed}.values()  # sources may overlap
-        catalogue, paths = self.catalogue, [storable(file.path) for file in files]
-        catalogue.recall([path for path, file in zip(paths, files, strict=True) if file.kind == TRANSCRIPT])
-        states = [catalogue.state(file.kind, path) for path, file in zip(paths, files, strict=True)]
-        facts = catalogue.facts([state.file_id for state in states if state and state.kind == TRANSCRIPT])
-        jobs: list[Job] = []
-        job = None
-        for new_id, path, file, state in zip(catalogue.allot_ids(len(paths)), paths, files, states, strict=True):
-            if not job or job.cost >= JOB_COST or job.kind != file.kind:
-                job = Job(file.kind, self.settings, reading_of(file.kind, self.settings), self.store.generation)
-                jobs.append(job)
-            if path != file.path:
-                self.sources[path] = file.path
+        """The files are of one kind."""
+        if not changed:
+            return []
+        catalogue, kind = self.catalogue, changed[0].kind
+        files = {storable(file.path): file for file in changed}  # sources may overlap
+        self.sources |= {path: file.path for path, file in files.items() if path != file.path}
+        if kind == TRANSCRIPT:
+            catalogue.recall(files)
+        states = {state.path: state for state in catalogue.doubted(kind) if state.path in files}
+        facts = catalogue.facts([state.file_id for state in states.values()]) if kind == TRANSCRIPT else {}
+        new_job = partial(Job, kind, self.settings, reading_of(kind, self.settings), self.store.generation)
+        per_file, per_byte = _TRANSCRIPT_COSTS if kind == TRANSCRIPT else _LOG_COSTS
+        jobs = [job := new_job()]
+        for new_id, (path, file) in zip(catalogue.allot_ids(len(files)), files.items(), strict=True):
+            if job.cost >= JOB_COST and job.tasks:
+                jobs.append(job := new_job())
+            state = states.get(path)
             known = state and facts.get(state.file_id)
-            job.tasks.append(Task(path, self.sources.get(path) or path, new_id, file.signature, state, known))
-            job.cost += _cost(file, state)
+            job.tasks.append(Task(path, self.sources.get(path, path), new_id, file.signature, state, known))
+            unread = file.size - state.offset if state and file.size > state.offset else file.size
+            job.cost += per_file + unread * per_byte * (10 if path.endswith(PACKINGS) else 1)
         return jobs
 
     def _read(self, batches: Iterable[list[Listed]]) -> dict[str, list[Outcome]]:
@@ -201,9 +207,3 @@ class Ingest:
             with suppress(OSError), Reader(self.sources.get(path) or on_disk(path), state) as reader:
                 digests[file_id] = reader.content_digest()
         self.catalogue.note_contents(digests)
-
-
-def _cost(file: Listed, state: FileState | None) -> int:
-    unread = file.size - state.offset if state and file.size > state.offset else file.size
-    per_file, per_byte = _TRANSCRIPT_COSTS if file.kind == TRANSCRIPT else _LOG_COSTS
-    return per_file + unread * per_byte * (10 if file.path.endswith(PACKINGS) else 1)

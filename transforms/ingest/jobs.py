@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
 from functools import cache
 from operator import attrgetter
 
@@ -34,18 +33,16 @@ class Task(msgspec.Struct, gc=False):
     facts: Facts | None
 
 
-@dataclass
-class Job:
+class Job(msgspec.Struct):
     kind: str
     settings: Settings
     reading: int
     generation: int
-    tasks: list[Task] = field(default_factory=list)
+    tasks: list[Task] = []
     cost: int = 0
 
 
-@dataclass
-class Outcome:
+class Outcome(msgspec.Struct):
     kind: str
     files: pa.Table
     transcripts: pa.Table

@@ -5,8 +5,9 @@ import glob
 import os
 import stat
 from contextlib import suppress
-from dataclasses import dataclass, field
 from typing import TypeGuard
+
+import msgspec
 
 from ...config.settings import Settings
 from ...config.text import storable
@@ -20,11 +21,10 @@ LOG_KINDS = ("sweeps", "ledger", "records")
 IRREGULAR = "is not a regular file"
 
 
-@dataclass
-class Listing:
-    files: dict[str, Files] = field(default_factory=dict)
-    unavailable: list[Unavailable] = field(default_factory=list)
-    devices: dict[str, int] = field(default_factory=dict)  # of each source's folder, and each mount below it
+class Listing(msgspec.Struct):
+    files: dict[str, Files] = {}
+    unavailable: list[Unavailable] = []
+    devices: dict[str, int] = {}  # of each source's folder, and each mount below it
 
 
 def configured_sources(settings: Settings) -> dict[str, list[str]]:

@@ -1,7 +1,6 @@
 """Reads sweeps, ledger and records files. Every line ends up as a row of its table or of `rejects`."""
 
 import io
-from array import array
 from typing import Any
 
 import msgspec
@@ -12,7 +11,6 @@ from zlib_ng.zlib_ng import crc32
 
 from ...config.rows import LedgerRow, Record, Sweep
 from ...config.settings import Settings, SweepMapping
-from ..store.frames import numbers
 from ..store.manifest import Part
 from ..store.parts import PartWriter
 from ..store.schemas import PIECES_IN_A_LINE
@@ -20,6 +18,7 @@ from ..store.store import conform
 from . import ledger, records, sweeps
 from .fields import ACCEPTED, UNREADABLE, Columns
 from .mapping import MappedDecoder
+from .places import Places
 from .reader import CUT_OFF, EDGE_BYTES, Block, FileState, Reader
 from .salvage import finished_length, salvage
 from .side_files import REF_SUFFIX
@@ -115,15 +114,8 @@ class LogIngest:
                 if line := line.strip():
                     self._add_line(state, number, line)
             return
-        digests = array("Q", map(digest_of, map(bytes.strip, lines)))
         self._rows += rows
-        self._file_ids += array("q", [state.file_id]) * len(rows)
-        self._lines.extend(range(block.first_line, block.first_line + len(rows)))
-        self._pieces += array("q", [0]) * len(rows)
-        self._digests += digests
-        self._contexts.append(state.last_digest)
-        state.last_digest = digests.pop()
-        self._contexts += digests
+        self._places.add(state, block.first_line, 0, map(bytes.strip, lines))
 
     def _add_line(self, state: FileState, number: int, line: bytes) -> None:
         try:
@@ -137,14 +129,9 @@ class LogIngest:
 
     def _add(self, state: FileState, line: int, piece: int, raw: bytes, row: object, damage: str | None) -> None:
         if damage:
-            self._damage[len(self._lines)] = damage
+            self._damage[len(self._places)] = damage
         self._rows.append(row or _ROW_TYPES[self.kind]())
-        self._file_ids.append(state.file_id)
-        self._lines.append(line)
-        self._pieces.append(piece)
-        self._contexts.append(state.last_digest)
-        state.last_digest = digest_of(raw)
-        self._digests.append(state.last_digest)
+        self._places.add(state, line, piece, [raw])
 
     def _add_provisional(self, state: FileState, raw: bytes, reason: str, disposition: str) -> None:
         """Damage that is judged again when the file changes. It follows every other piece of its line."""
@@ -159,47 +146,44 @@ class LogIngest:
         self._rows: list[Any] = []
         self._columns: list[Columns] = []
         self._damage: dict[int, str] = {}
-        self._file_ids, self._lines, self._pieces = array("q"), array("q"), array("q")
-        self._digests, self._contexts = array("Q"), array("Q")
+        self._places = Places()
 
     def _move_on(self) -> None:
         if len(self._rows) >= DECODED_ROWS:
             self._columns.append(_FORMATS[self.kind].to_columns(self._rows))
             self._rows = []
-        if len(self._lines) >= BATCH_ROWS:
+        if len(self._places) >= BATCH_ROWS:
             self._flush()
 
     def _flush(self) -> None:
-        if not self._lines:
+        if not self._places:
             return
         pieces = [*self._columns, _FORMATS[self.kind].to_columns(self._rows)]
         columns = {name: pl.concat([piece[name] for piece in pieces], rechunk=True) for name in pieces[0]}
-        frame = (
-            _FORMATS[self.kind]
-            .normalise(columns, self.settings.zone)
-            .with_columns(
-                file_id=numbers(self._file_ids),
-                line=numbers(self._lines),
-                piece=numbers(self._pieces),
-                digest=numbers(self._digests),
-                context=numbers(self._contexts),
-                generation=pl.lit(self.generation, pl.Int64),
-            )
-        )
+        frame = _FORMATS[self.kind].normalise(columns, self.settings.zone)
+        frame = frame.with_columns(*self._places.frame(), generation=pl.lit(self.generation, pl.Int64))
         if self._damage:
-            frame = _with_damage(frame, self._damage)
+            frame = self._with_damage(frame)
         if self.kind == "records":
             refs = [file_id for file_id, state in self._states.items() if state.path.endswith(REF_SUFFIX)]
             frame = frame.with_columns(is_ref=pl.col("file_id").is_in(refs))
-        for file_id, count in frame["file_id"].value_counts().iter_rows():
-            self._states[file_id].rows += count
-        is_accepted = frame["disposition"] == ACCEPTED
-        if not is_accepted.all():
+        is_hopeless = False
+        if not (is_accepted := frame["disposition"] == ACCEPTED).all():
             self._add_rejects(frame.filter(~is_accepted))
-        is_hopeless = (frame["disposition"] == UNREADABLE).all()
+            is_hopeless = (frame["disposition"] == UNREADABLE).all()
         self._unreadable_in_a_row = self._unreadable_in_a_row + frame.height if is_hopeless else 0
         self._events.add(conform(self.kind, frame if is_accepted.all() else frame.filter(is_accepted)))
         self._start_batch()
+
+    def _with_damage(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """A damaged line counts once, even where a fragment of the cut-off row is itself a whole object."""
+        cause = pl.int_range(pl.len()).replace_strict(self._damage, default=None, return_dtype=pl.String)
+        frame = frame.with_columns(damage=cause)
+        is_damage = pl.col("damage").is_not_null()
+        is_fragment = (pl.col("disposition") == UNREADABLE) & ~is_damage & is_damage.any().over("file_id", "line")
+        for file_id in frame.filter(is_fragment)["file_id"]:
+            self._states[file_id].rows -= 1
+        return frame.filter(~is_fragment).with_columns(reason=pl.coalesce("damage", "reason"))
 
     def _add_rejects(self, frame: pl.DataFrame) -> None:
         paths = {file_id: self._states[file_id].path for file_id in frame["file_id"].unique()}
@@ -224,12 +208,3 @@ def _mark_of(opening: bytes, length: int) -> int:
     """For a file that gave no row: a digest that survives its being finished or converted, and the length digested."""
     text = opening[:EDGE_BYTES].translate(None, _FORM)[:length]
     return digest_of(text) & ~_MARK_LENGTH | len(text)
-
-
-def _with_damage(frame: pl.DataFrame, damage: dict[int, str]) -> pl.DataFrame:
-    """A damaged line counts once, even where a fragment of the cut-off row is itself a whole object."""
-    cause = pl.int_range(pl.len()).replace_strict(damage, default=None, return_dtype=pl.String)
-    frame = frame.with_columns(damage=cause)
-    is_damage = pl.col("damage").is_not_null()
-    is_fragment = (pl.col("disposition") == UNREADABLE) & ~is_damage & is_damage.any().over("file_id", "line")
-    return frame.filter(~is_fragment).with_columns(reason=pl.coalesce("damage", "reason"))

@@ -113,7 +113,10 @@ class Reader:
     def blocks(self) -> Iterator[Block]:
         state, unfinished, unfinished_bytes = self.state, [], 0
         for chunk in self._chunks():
-            if unfinished_bytes:
+            if not unfinished and chunk.endswith(b"\n"):
+                yield self._consume(chunk)
+                continue
+            if unfinished:
                 end = chunk.find(b"\n")
                 if unfinished_bytes + (end if end >= 0 else len(chunk)) > MAX_LINE_BYTES:
                     unfinished = [unfinished[0][:EDGE_BYTES]]
@@ -125,7 +128,7 @@ class Reader:
                     chunk, unfinished, unfinished_bytes = chunk[end:], [], 0
             end = chunk.rfind(b"\n") + 1
             if end:
-                content = b"".join([*unfinished, chunk[:end]])
+                content = b"".join([*unfinished, memoryview(chunk)[:end]])
                 unfinished, unfinished_bytes = [], 0
                 yield self._consume(content)
             if end < len(chunk):
@@ -159,33 +162,32 @@ class Reader:
         block = Block(state.lines + 1, content)
         state.offset += len(content)
         state.lines += stringzilla.count(content, b"\n")
-        if len(self._head) < EDGE_BYTES:
-            self._head += content[: EDGE_BYTES - len(self._head)]
-        self._foot = content[-EDGE_BYTES:] if len(content) >= EDGE_BYTES else (self._foot + content)[-EDGE_BYTES:]
+        self._head += content[: EDGE_BYTES - len(self._head)]
+        self._foot = (self._foot + content[-EDGE_BYTES:])[-EDGE_BYTES:]
         state.edges = xxhash.xxh3_64_intdigest(self._head + self._foot)
         return block
 
     def _chunks(self) -> Iterator[bytes]:
-        is_at_start = self.state.offset == 0
+        """A plain file is read up to the size seen on opening, so that a busy writer cannot keep a run going."""
+        position, size = self.state.offset, self.state.size_bytes
         try:
-            for chunk in self._unpacked() if self.is_packed else self._plain():
-                if is_at_start and (fault := _wrong_format(chunk)):
+            if position == 0:
+                rest = self._unpacked() if self.is_packed else None
+                first = next(rest, b"") if rest else self.opening
+                if not first.startswith(b'{"') and (fault := _wrong_format(first)):
                     self.fault = fault
                     return
-                is_at_start = False
+                if first:
+                    yield first
+                if rest:
+                    yield from rest
+                    return
+                position = len(first)
+            while position < size and (chunk := os.pread(self._descriptor, _read_size(size - position), position)):
+                position += len(chunk)
                 yield chunk
         except OSError as error:
             self.fault, self.state.signature = f"the rest {describe(error)}", 0  # so the next run tries again
-
-    def _plain(self) -> Iterator[bytes]:
-        """Stops at the size seen on opening, so that a busy writer cannot keep a run going."""
-        position, size = self.state.offset, self.state.size_bytes
-        if position == 0 and self.opening:
-            position = len(self.opening)
-            yield self.opening
-        while position < size and (chunk := os.pread(self._descriptor, _read_size(size - position), position)):
-            position += len(chunk)
-            yield chunk
 
     def _unpacked(self) -> Iterator[bytes]:
         """zlib-ng unpacks faster, but withholds the last rows before a cut."""
@@ -215,8 +217,6 @@ def _read_size(left: int) -> int:
 
 
 def _wrong_format(opening: bytes) -> str | None:
-    if opening.startswith(b'{"'):
-        return None
     if opening.startswith((b"\xff\xfe", b"\xfe\xff", b'{\0"\0', b'\0{\0"')):
         return "the file is UTF-16: save it as UTF-8"
     if _MULTILINE_ARRAY.match(opening[:4096].removeprefix(BOM)):

@@ -6,6 +6,7 @@ from array import array
 from bisect import bisect_right
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from functools import partial
 from itertools import groupby
 from stat import S_ISREG
 
@@ -98,12 +99,13 @@ class Files:
         return digest_of(os.fsencode(self.kind + prefix), self._reading ^ changed_at)
 
     def __iter__(self) -> Iterator[Listed]:
-        return self.pick(range(len(self.signatures)))
+        return iter(self.pick(range(len(self.signatures))))
 
-    def pick(self, positions: Iterable[int]) -> Iterator[Listed]:
+    def pick(self, positions: Iterable[int]) -> list[Listed]:
         """The positions are in rising order."""
-        for number, group in groupby(positions, lambda position: bisect_right(self._firsts, position) - 1):
-            (prefix, joined), first = self._runs[number], self._firsts[number]
+        picked, signatures, sizes = [], self.signatures, self._sizes
+        for following, group in groupby(positions, partial(bisect_right, self._firsts)):
+            (prefix, joined), first = self._runs[following - 1], self._firsts[following - 1]
             names = os.fsdecode(joined).split("/")
-            for at in group:
-                yield Listed(self.kind, prefix + names[at - first], self.signatures[at], self._sizes[at])
+            picked += [Listed(self.kind, prefix + names[at - first], signatures[at], sizes[at]) for at in group]
+        return picked

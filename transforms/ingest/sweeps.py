@@ -1,5 +1,6 @@
 """Normalises sweep rows."""
 
+from array import array
 from collections.abc import Sequence
 from datetime import tzinfo
 from functools import reduce
@@ -10,7 +11,7 @@ import polars as pl
 import pyarrow as pa
 
 from ...config.rows import SWEEP, Sweep, SweepPath
-from ..store.frames import series_of
+from ..store.frames import numbers, series_of
 from ..store.schemas import SWEEP_PATH, columns_of
 from . import fields
 from .fields import Columns, identifier, word
@@ -50,18 +51,18 @@ def normalise(columns: Columns, zone: tzinfo | None) -> pl.DataFrame:
 
 def _paths(lists: list[Any]) -> Columns:
     try:
-        columns = columns_of(reduce(iadd, lists, []), SweepPath.__struct_fields__)
-    except TypeError:
+        entries: list[SweepPath] = reduce(iadd, lists, [])
+        spelled = [entry.mtime for entry in entries]
+    except (TypeError, AttributeError):
         return _paths([_tidied(value) for value in lists])
-    mtimes = fields.texts(columns["mtime"])
-    undated = [mtime is None for mtime in columns["mtime"]] if mtimes.has_nulls() else [False] * len(mtimes)
+    mtimes = fields.texts(spelled)
     return {
-        "entries": pl.Series(values=list(map(len, lists)), dtype=pl.Int64),
-        "path": fields.texts(columns["path"]),
+        "entries": numbers(array("q", list(map(len, lists)))),
+        "path": fields.texts([entry.path for entry in entries]),
         "mtime": mtimes,
-        "is_undated": fields.flags(undated),
-        "is_adopted": fields.flags(columns["adopted"]),
-        "is_deleted": fields.flags(columns["deleted"]),
+        "is_undated": fields.flags([each is None for each in spelled] if mtimes.has_nulls() else [False] * len(mtimes)),
+        "is_adopted": fields.flags([entry.adopted for entry in entries]),
+        "is_deleted": fields.flags([entry.deleted for entry in entries]),
     }
 
 

@@ -46,7 +46,7 @@ class Transcript:
         self.marker: dict[str, str] | None = None
         self.writes: list[Write] = []
         self.damage: dict[int, str] = {}
-        self.adapter = harnesses.by_name(self.facts, path, zone)
+        self.adapter = harnesses.ADAPTERS[facts.harness](facts, path, zone) if facts.harness else None
         self._is_resumed = facts.is_head_settled
         self._first_record = b""
         self._first_damaged_line: int | None = None
@@ -133,8 +133,7 @@ class Transcript:
         spans = _lines_holding(content, (*adapter.needles, b"\0"))
         if _has_glued_line(content, adapter.opening):
             spans.update(_glued_lines(content, adapter.opening))
-        first_write = self._read_lines(block, adapter, spans)
-        if first_write is not None:
+        if (spans or facts.has_writes) and (first_write := self._read_lines(block, adapter, spans)) is not None:
             self._read_lines(block, adapter, _lines_holding(content, adapter.failure_needles, first_write) - spans)
 
     def _read_lines(self, block: Block, adapter: Adapter, spans: set[Span]) -> int | None:
@@ -169,7 +168,7 @@ class Transcript:
         if marker:
             facts.sentinel = marker["sentinel"]
             facts.marker_label = short_text(marker.get("session_id"))
-            facts.marker_run_id = short_text(marker.get("run_id", "").lower())
+            facts.marker_run_id = short_text(marker["run_id"].lower()) if "run_id" in marker else None
         if adapter and adapter.is_child:
             facts.lane = "child"
         elif marker:

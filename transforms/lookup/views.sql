@@ -2,7 +2,8 @@
 CREATE SCHEMA audit;
 
 CREATE VIEW audit.sweeps AS
-SELECT ts, day, cohort, standing, reason AS missing_reason, verdict, refused_paths, sweep_id, label, run_id, producer,
+SELECT ts, day, cohort, standing, reason AS missing_reason, verdict,
+       refused_paths_of(verdict, reason, paths, session_start) AS refused_paths, sweep_id, label, run_id, producer,
        backend, mode, repo, session_start, start_source, start_owner, paths, f.path AS file, line
 FROM main.judged JOIN main.sweep_files f USING (file_id) WHERE standing <> 'duplicate';
 

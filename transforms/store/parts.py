@@ -8,7 +8,6 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from ...config.disk import private
 from .frames import cast
 from .manifest import Part, digest_of
 from .schemas import SCHEMAS
@@ -68,7 +67,8 @@ class PartWriter:
 
     def _open(self) -> pq.ParquetWriter:
         self._name, self._rows = new_part_name(self.table), 0
-        self._file = open(self.root / self._name, "xb", opener=private)  # noqa: SIM115
+        (self.root / self._name).touch(mode=0o600, exist_ok=False)
+        self._file = pa.output_stream(self.root / self._name, buffer_size=2 * _PAGE_BYTES)
         by_column: dict[str, Any] = {
             "use_dictionary": sorted(_REPETITIVE | _PER_SESSION if self.table == "sweeps" else _REPETITIVE),
             "compression": dict.fromkeys(_COMPRESSED.get(self.table, ()), "snappy") or "none",

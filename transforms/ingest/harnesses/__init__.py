@@ -24,7 +24,3 @@ def by_content(record: Record, facts: Facts, path: str, zone: tzinfo | None) -> 
                 facts.harness, facts.are_writes_readable = adapter.name, adapter.reads_writes
                 return adapter(facts, path, zone)
     return None
-
-
-def by_name(facts: Facts, path: str, zone: tzinfo | None) -> Adapter | None:
-    return ADAPTERS[facts.harness](facts, path, zone) if facts.harness else None

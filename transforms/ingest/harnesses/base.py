@@ -128,7 +128,7 @@ class Adapter:
 
 
 def short_text(value: object, limit: int = MAX_ID_LENGTH) -> str | None:
-    text = as_text(value)
+    text = value if type(value) is str else as_text(value)
     if not text or len(text) > limit or "\n" in text:
         return None
     return text if text.isascii() else without_surrogates(text)
@@ -136,7 +136,9 @@ def short_text(value: object, limit: int = MAX_ID_LENGTH) -> str | None:
 
 def dig(value: Any, *keys: str) -> Any:
     for key in keys:
-        value = value.get(key) if isinstance(value, dict) else None
+        if type(value) is not dict:
+            return None
+        value = value.get(key)
     return value
 
 
@@ -148,9 +150,8 @@ def texts(content: object) -> list[str]:
     """The text of a message whose content is a string, one block, or a list of either."""
     if isinstance(content, str):
         return [content]
-    parts = (each.get("text") if isinstance(each, dict) else each for each in _as_list(content))
-    return [part for part in parts if isinstance(part, str)]
-
-
-def _as_list(value: object) -> list[Any]:
-    return value if isinstance(value, list) else [value]
+    found = []
+    for each in content if isinstance(content, list) else [content]:
+        if isinstance(text := each.get("text") if isinstance(each, dict) else each, str):
+            found.append(text)
+    return found
