@@ -1,6 +1,7 @@
 """The settings model. `load` returns it with every path absolute and every time parsed."""
 
 from datetime import datetime, tzinfo
+from functools import cache
 from typing import Annotated, Any
 
 from msgspec import Meta, Struct, field, structs
@@ -120,7 +121,7 @@ class Settings(Section):
 
     @property
     def layout(self) -> Layout:
-        return Layout(self.data_dir)
+        return _layout_of(self.data_dir)
 
     @property
     def zone(self) -> tzinfo | None:
@@ -141,4 +142,5 @@ class Settings(Section):
         return self.cohorts.get(cohort) or CohortPolicy(**structs.asdict(self.gate))
 
 
+_layout_of = cache(Layout)
 LOADER_FIELDS = ("config_file", "base_dir")

@@ -40,6 +40,7 @@ def prepare_process() -> None:
     os.umask(0o077)
     # Arrow's own allocator asks for huge pages, which the kernel must clear again and again.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
+    os.environ.setdefault("POLARS_MAX_THREADS", "1")  # its tasks here are small, and the workers have the other cores
     sys.setdlopenflags(os.RTLD_LAZY)  # the data libraries link to thousands of functions that a run never calls
     sys.setswitchinterval(0.0002)  # the threads that feed the workers and DuckDB need the interpreter only briefly
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))

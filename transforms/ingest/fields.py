@@ -60,13 +60,12 @@ def path(name: str) -> pl.Expr:
 def times(spelled: pl.Series, zone: tzinfo | None) -> pl.Series:
     """`parse_time` defines every spelling. Where all are plain ISO with an offset, Arrow reads them in bulk."""
     with suppress(pa.ArrowInvalid):
-        text = spelled.to_frame().to_arrow()
-        parsed = pl.DataFrame(cast(text, pa.schema({spelled.name: TIME}))).to_series()
-        ends: list[Any] = [parsed.to_physical().min(), parsed.to_physical().max()]
-        if all(0 <= (end or 0) <= LAST_MICROS for end in ends):
+        parsed = pl.DataFrame(cast(spelled.to_frame().to_arrow(), pa.schema({spelled.name: TIME}))).to_series()
+        micros: Any = parsed.to_physical()
+        if (micros.min() or 0) >= 0 and (micros.max() or 0) <= LAST_MICROS:
             return parsed
-    micros = {text: parse_micros(text, zone) for text in spelled.unique()}
-    return series_of(pa.array([micros[text] for text in spelled], TIME), spelled.name)
+    by_text = {text: parse_micros(text, zone) for text in spelled.unique()}
+    return series_of(pa.array([by_text[text] for text in spelled], TIME), spelled.name)
 
 
 def time_fault(name: str, spelled: pl.Series, parsed: pl.Series, zone: tzinfo | None) -> pl.Series:

@@ -31,10 +31,10 @@ from .side_files import PACKINGS, TRANSCRIPT
 from .signatures import Files, Listed, reading_of
 
 # The cost of each file and of each byte, as the transcript bytes that could be searched in the same time.
-_TRANSCRIPT_COSTS, _LOG_COSTS = (100_000, 1), (25_000, 12)
+_TRANSCRIPT_COSTS, _LOG_COSTS = (250_000, 1), (25_000, 12)
 JOB_COST = 400_000_000
 # Below this a worker would spend longer loading its libraries than reading.
-FAN_OUT_COST = 400_000_000
+FAN_OUT_COST = 500_000_000
 
 Progress = Callable[[int, int], None]
 

@@ -82,8 +82,8 @@ class _TranscriptIngest:
         self.facts: list[Facts] = []
         self._real_folder = cache(self._resolve)
         self._waiting: list[Write] = []
-        self._writes = PartWriter(job.settings.layout.store, "writes")
-        self._rejects = PartWriter(job.settings.layout.store, "rejects")
+        store = job.settings.layout.store
+        self._writes, self._rejects = PartWriter(store, "writes"), PartWriter(store, "rejects")
 
     def read(self, reader: Reader, task: Task) -> None:
         previous, known = task.previous, task.facts

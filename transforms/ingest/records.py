@@ -17,9 +17,10 @@ from .fields import Columns, identifier, word
 
 def to_columns(rows: Sequence[Record]) -> Columns:
     columns = columns_of(rows, Record.__struct_fields__)
-    children = series_of(pa.array([_children(value) for value in columns.pop("child_session_ids")], TEXTS))
+    children = [_children(value) if value else None for value in columns.pop("child_session_ids")]
     del columns["exit_code"], columns["reconstructed"]
-    return {name: fields.texts(values) for name, values in columns.items()} | {"child_ids": children}
+    texts = {name: fields.texts(values) for name, values in columns.items()}
+    return texts | {"child_ids": series_of(pa.array(children, TEXTS))}
 
 
 def normalise(columns: Columns, zone: tzinfo | None) -> pl.DataFrame:
@@ -41,11 +42,11 @@ def normalise(columns: Columns, zone: tzinfo | None) -> pl.DataFrame:
         child_ids="child_ids",
         spelled=pl.coalesce(map(identifier, ("start_time", "timestamp", "written_at"))),
     )
-    session_id = pl.col("session_id")
-    moment = pl.coalesce("started_at", "recorded_at").dt.replace_time_zone(None).dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ")
     # A short id recurs, so even a time that cannot be read must tell its sessions apart.
-    dated = pl.concat_str(session_id, pl.coalesce(moment, "spelled"), separator="@", ignore_nulls=True)
-    frame = frame.with_columns(session=pl.when(session_id.str.contains(f"^{UUID}$")).then(session_id).otherwise(dated))
+    if_short = pl.when(~frame["session_id"].str.contains(f"^{UUID}$"))
+    moment = if_short.then(pl.coalesce("started_at", "recorded_at")).dt.replace_time_zone(None)
+    date = pl.coalesce(moment.dt.to_string("%Y-%m-%dT%H:%M:%S%.fZ"), if_short.then("spelled"))
+    frame = frame.with_columns(session=pl.concat_str("session_id", date, separator="@", ignore_nulls=True))
     return fields.dispose(frame, pl.lit(None, pl.String), fields.lacks_id("session_id"))
 
 
@@ -54,6 +55,6 @@ def _session_id(name: str) -> pl.Expr:
 
 
 def _children(value: object) -> list[str] | None:
-    if not value or not isinstance(value, list):
+    if not isinstance(value, list):
         return None
     return [text.strip().lower() for text in map(as_text, value) if text]

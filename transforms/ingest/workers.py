@@ -120,6 +120,7 @@ def _start_worker() -> None:
     os.environ["POLARS_MAX_THREADS"] = "1"
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
+    os.nice(3)  # with too few cores, listing should fill the main process's pauses rather than delay it
     gc.disable()  # ingest makes millions of objects and no cycles
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
