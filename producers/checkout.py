@@ -50,10 +50,13 @@ class Checkout:
         return changes
 
     def deleted(self) -> list[str]:
-        """Staged or not. This takes no index's lock, as `git diff` would, and runs no hook."""
-        options = ("--name-only", "-z", "--diff-filter=D", "--ignore-submodules=dirty")
-        listing = git("-C", self.root, "-c", "core.fsmonitor=", "diff-index", *options, "HEAD", "--")
-        return listing.split("\0")[:-1]
+        """What the index or HEAD has, and the folders lack. Unlike `git diff`, this takes no lock and runs no hook."""
+        here = ("-C", self.root, "-c", "core.fsmonitor=")
+        listing = git(*here, "ls-files", "-z", "--deleted")
+        with suppress(UsageError):  # there may be no commit yet
+            options = ("--name-only", "-z", "--diff-filter=D", "--ignore-submodules=dirty")
+            listing += git(*here, "diff-index", *options, "HEAD", "--")
+        return sorted(set(listing.split("\0")[:-1]))
 
     def named(self, names: list[str]) -> list[Change]:
         """A folder stands for what is staged or dirty in it."""

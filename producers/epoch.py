@@ -21,7 +21,7 @@ class Epoch(NamedTuple):
 
 def open_epoch(layout: Layout, session: Session) -> None:
     """Only its folder dates a deletion, and the run's first change to that folder would make it look like its own."""
-    with suppress(UsageError, OSError):  # a run need not begin in a checkout, nor in one that has a commit
+    with suppress(UsageError, OSError):  # a run need not begin in a checkout
         checkout = Checkout()
         if deleted := checkout.deleted():
             row = {"repo": checkout.root, "paths": [], "deleted": deleted}

@@ -14,6 +14,8 @@ SUBMODULE = (
 MOVE_SUBMODULE = "git -C lib commit -qm two --allow-empty;"
 ODD = """echo > 'a b'; echo > 'é.md'; echo > '-n'; echo > "$(printf 'x\\ny')"; echo > "$(printf '\\377')";"""
 COMMIT = "git commit -qm work"
+STAGED_THEN_DELETED = "echo z > z; git add z; rm z;"
+COMMIT_TWICE = f"{COMMIT} --no-verify; echo > new; git add -A; {COMMIT}"
 # What was there before the run, what the run does, and the paths that must be refused.
 CASES = {
     "first commit": ("echo > old;", f"echo > new; git add .; {COMMIT}", ["old"]),
@@ -35,6 +37,13 @@ CASES = {
     "another's deletion, beside a broken submodule": (
         BASE + SUBMODULE + "rm -r a .git/modules/lib; git rm -q --cached a;",
         "echo > new; git add new; session-audit guard",
+        ["a"],
+    ),
+    "another's deletion, before any commit": (STAGED_THEN_DELETED, COMMIT_TWICE, ["z"]),
+    "another's deletion of a newly staged file": (BASE + STAGED_THEN_DELETED, COMMIT_TWICE, ["z"]),
+    "another's deletion, that git was told to overlook": (
+        BASE + "git update-index --assume-unchanged a; rm a;",
+        f"git update-index --no-assume-unchanged a; echo > new; git add -A; {COMMIT}",
         ["a"],
     ),
     "another's deletion, undone": (BASE + "rm a;", f"echo again > a; {COMMIT} -a", []),
