@@ -1,5 +1,7 @@
 """gptme's calls, which have no ids, and its logs, which it rewrites."""
 
+import json
+
 import pytest
 from harness_records import WORN, gptme, read
 from support import MINUTE, T0, cohort, jsonl, marker, nonzero
@@ -54,6 +56,30 @@ def test_a_workspace_under_home_is_placed_there(site, scratch_home):
     site.append("transcripts/x/conversation.jsonl", jsonl(gptme("user", "Hi"), gptme("assistant", "```save a\n```")))
     site.sweep(start=T0 + MINUTE, verdict="refuse", path="a", mtime=T0, repo=f"{scratch_home}/repo")
     assert cohort(site.run())["refused_paths"][0]["written_by"]["other"] == 1
+
+
+@pytest.mark.parametrize(("opening", "others"), [("assistant", 1), ("user", 0)])
+def test_a_compacted_log_keeps_its_writes_and_another_runs_takes_none(site, opening, others):
+    def save(path, minutes):
+        return gptme("assistant", f"```save {path}\n```") | {"timestamp": T0 + minutes * MINUTE}
+
+    def written_by_others():
+        return {each["path"]: each["written_by"]["other"] for each in cohort(site.run())["refused_paths"]}
+
+    log = site.append("transcripts/x/conversation.jsonl", jsonl(gptme("user", WORN), save("/repo/a", 0)))
+    for path, minutes in (("a", 0), ("b", 5), ("c", 6)):
+        site.sweep(
+            "ffff", start=T0 + 9 * MINUTE, verdict="refuse", path=path, mtime=T0 + minutes * MINUTE, repo="/repo"
+        )
+    assert written_by_others() == {"a": 1, "b": 0, "c": 0}
+    log.write_bytes(jsonl(gptme(opening, "So far.") | {"timestamp": T0 + MINUTE}))
+    assert written_by_others() == {"a": others, "b": 0, "c": 0}
+    site.append(log, jsonl(save("/repo/b", 5)))  # on the line that the first write had
+    assert written_by_others() == {"a": others, "b": 1, "c": 0}
+    site.append(log, jsonl(gptme("system", "Error: no"), save("/repo/c", 6)))
+    assert written_by_others() == {"a": others, "b": 0, "c": 1}
+    counted = site.call("sql", "SELECT count(*) AS calls FROM writes", "--json").stdout
+    assert json.loads(counted) == [{"calls": 2 + others}]
 
 
 @pytest.mark.parametrize(

@@ -49,6 +49,15 @@ def test_a_summary_that_comes_after_its_log_is_read(site, folder, grows):
     assert nonzero(site.run()["lanes"]) == {"child": 1}
 
 
+def test_groks_side_files_are_passed_over_before_its_summary_comes(site):
+    folder = f"transcripts/{site.uuid()}"
+    site.append(f"{folder}/updates.jsonl", jsonl(grok("user_message_chunk", content={"text": "Hi"})), T0)
+    site.append(f"{folder}/events.jsonl", b"{}\n", T0)
+    assert nonzero(site.run()["lanes"]) == {"interactive": 1}
+    site.append(f"{folder}/summary.json", b"{}")
+    assert nonzero(site.run()["lanes"]) == {"interactive": 1}
+
+
 def test_side_files_are_not_transcripts(site):
     human, turn = jsonl(claude("Hi")), jsonl(gptme("user", "Hi"))
     for name, content in {

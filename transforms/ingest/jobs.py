@@ -93,8 +93,8 @@ class _TranscriptIngest:
         is_resumed = previous and has_grown and reader.resume(previous, check_every_byte=False)
         facts = known if known and is_resumed else new_facts(reader, self._real_folder)
         transcript = Transcript(task.source, self.zone, facts).read(reader)
-        if known and transcript.adapter and known.harness == facts.harness:
-            transcript.adapter.keep_from_earlier(known)
+        if known and transcript.adapter and known.harness == facts.harness and transcript.adapter.take_over(known):
+            facts.file_id = reader.state.file_id = known.file_id
         facts.content = None
         self.facts.append(facts)
         for write in transcript.writes:

@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Collection
 from functools import partial
 
+from ...config.marker import UUID
+
 TRANSCRIPT = "transcript"
 PACKINGS = (".zst", ".gz")
 REF_SUFFIX = ".trajectory_ref.json"
@@ -74,5 +76,7 @@ def _log_of_session_folder(folder: str, files: Collection[str]) -> str | None:
         is_alone = len(files) == 1 or not any(name.endswith(".jsonl") and name not in FOLDER_LOGS for name in files)
         return log if is_alone or "config.toml" in files else None
     if log.startswith("updates"):
-        return log if "summary.json" in files or "chat_history.jsonl" in files else None
+        # Grok names the folder by the session's id, and may write the summary last.
+        is_groks = "summary.json" in files or "chat_history.jsonl" in files or re.search(f"/{UUID}/*$", folder)
+        return log if is_groks else None
     return log if "workspace.yaml" in files or "/session-state/" in folder else None

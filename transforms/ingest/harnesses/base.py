@@ -97,8 +97,9 @@ class Adapter:
     def may_resume(facts: Facts) -> bool:
         return True
 
-    def keep_from_earlier(self, earlier: Facts) -> None:
-        """Called once a file that the store knew has been read again."""
+    def take_over(self, earlier: Facts) -> bool:
+        """Called once a known file has been read again. True if it has dropped history whose stored writes hold."""
+        return False
 
     def note(self, *, native_id: object = None, began: object = None, cwd: object = None) -> None:
         """The first value given for each is the transcript's own."""

@@ -12,7 +12,9 @@ from contextlib import suppress
 from datetime import tzinfo
 from itertools import chain
 
-from .base import MAX_PATH_LENGTH, Adapter, Facts, Record, Write, dig, texts
+from xxhash import xxh3_64_hexdigest
+
+from .base import MAX_PATH_LENGTH, Adapter, Facts, Record, Write, dig, short_text, texts
 
 _WRITE_TOOLS = ("save", "append", "patch")
 _TOOL = f"(?:{'|'.join(_WRITE_TOOLS)})"
@@ -41,7 +43,7 @@ class Gptme(Adapter):
 
     def __init__(self, facts: Facts, path: str, zone: tzinfo | None) -> None:
         super().__init__(facts, path, zone)
-        self._calls: dict[int, list[str]] = {}  # each assistant message's line, and the paths that it writes
+        self._calls: dict[int, tuple[str, list[str]]] = {}  # each assistant message's line, id and written paths
         self._results: list[tuple[int, str | None]] = []  # a line, and the path that it confirms; None for a failure
 
     @staticmethod
@@ -59,13 +61,18 @@ class Gptme(Adapter):
             return False
         return self.take_prompt(text, line)
 
-    def keep_from_earlier(self, earlier: Facts) -> None:
-        """A compaction puts the assistant's summary in place of the user's turns. The run still wore its marker."""
+    def take_over(self, earlier: Facts) -> bool:
+        """A compaction puts the assistant's summary in place of the turns. The run still wore its marker, and wrote."""
         facts = self.facts
         is_same_opening = not facts.first_user_line and facts.began_at == earlier.began_at
-        if earlier.sentinel and not facts.sentinel and (self._opens_with_summary or is_same_opening):
+        if facts.sentinel or not (self._opens_with_summary or is_same_opening):
+            return False
+        if earlier.sentinel:
             for name in ("lane", "reason", "sentinel", "marker_label", "marker_run_id", "first_user_line", "began_at"):
                 setattr(facts, name, getattr(earlier, name))
+        facts.has_writes |= earlier.has_writes
+        facts.are_writes_readable &= earlier.are_writes_readable
+        return True
 
     @staticmethod
     def may_resume(facts: Facts) -> bool:
@@ -87,9 +94,12 @@ class Gptme(Adapter):
         if role == "system" and ((wrote := _WROTE.match(text)) or _FAILED.match(text)):
             self._results.append((line, wrote[1] if wrote else None))
         elif role == "assistant":
-            paths = self._calls[line] = _written_paths(text)
+            # A message has no id, and after a compaction another takes its line.
+            moment, paths = record.get("timestamp"), _written_paths(text)
+            name = xxh3_64_hexdigest(f"{short_text(moment)} {text}".encode())
+            self._calls[line] = name, paths
             for number, path in enumerate(paths):
-                yield from self.write(line, f"{line}.{number}", path, record.get("timestamp"))
+                yield from self.write(line, f"{name}.{number}", path, moment)
 
     def finish_body(self) -> Iterator[Write]:
         """A failure names no call, and hooks put messages in between. So it voids all that no result confirms."""
@@ -100,8 +110,9 @@ class Gptme(Adapter):
                 answers.setdefault(turns[before - 1], []).append((line, path))
         for turn, results in answers.items():
             if failures := [line for line, path in results if path is None]:
-                for number in _unconfirmed(self._calls[turn], [path for _, path in results if path]):
-                    yield from self.failure(min(failures), f"{turn}.{number}")
+                name, paths = self._calls[turn]
+                for number in _unconfirmed(paths, [path for _, path in results if path]):
+                    yield from self.failure(min(failures), f"{name}.{number}")
 
 
 def _written_paths(text: str) -> list[str]:
