@@ -52,4 +52,4 @@ def read(folder, records):
     path = folder / "t.jsonl"
     path.write_bytes(b"".join(each if isinstance(each, bytes) else jsonl(each) for each in records))
     with Reader(str(path), FileState(1, "transcript", str(path), 0, 0)) as reader:
-        return Transcript(str(path), T0.tzinfo, new_facts(reader)).read(reader)
+        return Transcript(str(path), T0.tzinfo, new_facts(reader)).read(reader, grace_hours=2)

@@ -50,7 +50,8 @@ def _inspected(settings: Settings, name: str) -> dict[str, Any]:
         raise UsageError(f"{name} {found or 'does not exist'}")
     try:
         with Reader(found[0], FileState(0, "transcript", name, 0, 0)) as reader:
-            transcript = Transcript(found[0], settings.zone, new_facts(reader)).read(reader)
+            transcript = Transcript(found[0], settings.zone, new_facts(reader))
+            transcript.read(reader, settings.identity.grace_hours)
     except OSError as error:
         raise UsageError(f"{name}: {error.strerror}") from None
     facts = transcript.facts

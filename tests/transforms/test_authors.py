@@ -2,6 +2,8 @@
 
 import shutil
 
+import pytest
+from harness_records import ID, PARENT, codex, codex_turn
 from support import DAY, HOUR, MINUTE, T0, cohort, figures, jsonl
 
 BEFORE, DURING = T0 - HOUR, T0 + 10 * MINUTE
@@ -64,6 +66,26 @@ def test_missed_collisions_count_sweeps_and_change_no_decision(site):
     for name in ("a", "/repo/a"):
         assert [each["event"] for each in site.ask("explain", name)["history"]] == ["write", "sweep"]
     assert "write by cd34" in site.call("explain", "a").stdout
+
+
+@pytest.mark.parametrize("is_parent_late", [False, True])
+def test_a_fork_does_not_write_again_what_it_replays(site, is_parent_late):
+    def patch(name, at):
+        patch = f"*** Begin Patch\n*** Update File: {name}\n*** End Patch"
+        call = codex("response_item", type="custom_tool_call", name="apply_patch", call_id=name, input=patch)
+        return call | {"timestamp": at}
+
+    parent = [codex("session_meta", id=PARENT, cwd="/repo") | {"timestamp": BEFORE}, *codex_turn("Hi")]
+    fork = codex("session_meta", id=ID, cwd="/repo", forked_from_id=PARENT)
+    site.append("transcripts/fork.jsonl", jsonl(fork, *parent, patch("replayed", T0), patch("own", T0)), T0)
+    for name in ("replayed", "own"):
+        site.sweep(verdict="refuse", path=name, mtime=T0, repo="/repo")
+    if is_parent_late:
+        assert written_by(site.run()) == {"replayed": "other", "own": "other"}
+    site.append("transcripts/parent.jsonl", jsonl(*parent, patch("replayed", BEFORE)), T0)
+    assert written_by(site.run()) == {"replayed": "unknown", "own": "other"}
+    calls = site.ask("sql", "SELECT path FROM writes ORDER BY ts")
+    assert [call["path"] for call in calls] == ["/repo/replayed", "/repo/own"]
 
 
 def test_later_evidence_changes_the_author_of_a_cached_day(site):

@@ -1,7 +1,5 @@
 """gptme's calls, which have no ids, and its logs, which it rewrites."""
 
-import json
-
 import pytest
 from harness_records import WORN, gptme, read
 from support import MINUTE, T0, cohort, jsonl, marker, nonzero
@@ -58,40 +56,42 @@ def test_a_workspace_under_home_is_placed_there(site, scratch_home):
     assert cohort(site.run())["refused_paths"][0]["written_by"]["other"] == 1
 
 
-@pytest.mark.parametrize(("opening", "others"), [("assistant", 1), ("user", 0)])
-def test_a_compacted_log_keeps_its_writes_and_another_runs_takes_none(site, opening, others):
+def opening(minutes=0):
+    """A compaction keeps this message as it is."""
+    return gptme("system", "Be brief") | {"timestamp": T0 + minutes * MINUTE}
+
+
+@pytest.mark.parametrize(("began", "others"), [(0, 1), (1, 0)])
+def test_a_compacted_log_keeps_its_writes_and_another_runs_takes_none(site, began, others):
     def save(path, minutes):
         return gptme("assistant", f"```save {path}\n```") | {"timestamp": T0 + minutes * MINUTE}
 
     def written_by_others():
         return {each["path"]: each["written_by"]["other"] for each in cohort(site.run())["refused_paths"]}
 
-    log = site.append("transcripts/x/conversation.jsonl", jsonl(gptme("user", WORN), save("/repo/a", 0)))
+    log = site.append("transcripts/x/conversation.jsonl", jsonl(opening(), gptme("user", WORN), save("/repo/a", 0)))
     for path, minutes in (("a", 0), ("b", 5), ("c", 6)):
         site.sweep(
             "ffff", start=T0 + 9 * MINUTE, verdict="refuse", path=path, mtime=T0 + minutes * MINUTE, repo="/repo"
         )
     assert written_by_others() == {"a": 1, "b": 0, "c": 0}
-    log.write_bytes(jsonl(gptme(opening, "So far.") | {"timestamp": T0 + MINUTE}))
+    log.write_bytes(jsonl(opening(began), gptme("assistant", "So far."), gptme("user", "Go on")))
     assert written_by_others() == {"a": others, "b": 0, "c": 0}
-    site.append(log, jsonl(save("/repo/b", 5)))  # on the line that the first write had
+    site.append(log, jsonl(save("/repo/b", 5)))
     assert written_by_others() == {"a": others, "b": 1, "c": 0}
     site.append(log, jsonl(gptme("system", "Error: no"), save("/repo/c", 6)))
     assert written_by_others() == {"a": others, "b": 0, "c": 1}
-    counted = site.call("sql", "SELECT count(*) AS calls FROM writes", "--json").stdout
-    assert json.loads(counted) == [{"calls": 2 + others}]
+    assert site.ask("sql", "SELECT count(*) AS calls FROM writes") == [{"calls": 2 + others}]
 
 
-@pytest.mark.parametrize(
-    ("opening", "turn", "state"),
-    [("assistant", "Go on", "bound"), ("system", "Hi", "mismatch"), ("system", WORN, "mismatch")],
-)
-def test_a_compacted_log_keeps_its_marker_and_another_runs_does_not(site, opening, turn, state):
+@pytest.mark.parametrize("turn", ["Go on", WORN])
+@pytest.mark.parametrize(("began", "state"), [(0, "bound"), (1, "mismatch")])
+def test_a_compacted_log_keeps_its_marker_and_another_runs_does_not(site, began, turn, state):
     sentinel = site.uuid()
-    log = site.append("transcripts/x/conversation.jsonl", jsonl(gptme("user", marker(sentinel, "ab12"))), T0)
+    log = site.append("transcripts/x/conversation.jsonl", jsonl(opening(), gptme("user", marker(sentinel, "ab12"))), T0)
     site.record("ab12", log, sentinel_uuid=sentinel)
     site.run()
-    log.write_bytes(jsonl(gptme(opening, "So far.") | {"timestamp": T0 + MINUTE}))
+    log.write_bytes(jsonl(opening(began), gptme("assistant", "So far.")))
     assert nonzero(site.run()["bindings"]) == {state: 1}
     for row in (gptme("user", turn), gptme("assistant", "```save /a\n```"), gptme("system", "Saved to /a")):
         site.append(log, jsonl(row), T0)

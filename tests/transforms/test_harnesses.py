@@ -93,6 +93,7 @@ LANES = {
             "child",
             3,
         ),
+        ([{"id": ID, "timestamp": T0, "instructions": ""}, codex_item(f"<task_spec>\n{WORN}")], "wrapper", 2),
         ([codex("session_meta", id=ID, source={"subagent": "review"})], "child", None),
         ([codex("session_meta", id=ID, source="exec"), *codex_turn("Hi")], "headless", 2),
         ([{"type": "thread.started", "thread_id": ID}], "no_prompt", None),
@@ -100,7 +101,9 @@ LANES = {
     "gptme": [
         ([gptme("system", WORN), gptme("user", "<system>Go on"), gptme("user", "Hi")], "interactive", 3),
         ([gptme("user", f"Read this\n\n```stdin\n{WORN}\n```")], "doubtful_marker", 1),
+        ([gptme("user", WORN.replace("SENTINEL=", "SENTINEL=\n"))], "doubtful_marker", 1),
         ([gptme("system", "Be brief"), gptme("user", WORN)], "wrapper", 2),
+        ([gptme("system", "Be brief"), gptme("assistant", "So far."), gptme("user", "Go on")], "handoff", 3),
     ],
     "pi": [
         ([PI, pi("toolResult", WORN), pi("user", "Hi")], "interactive", 3),
@@ -283,6 +286,13 @@ def test_damage_after_the_first_turn_is_counted(tmp_path, opening, later):
     transcript = read(tmp_path, [*opening, whole, cut_off, whole[:-1] + whole, zeroed, whole])
     assert sorted(transcript.damage) == [len(opening) + 2, len(opening) + 4]
     assert transcript.facts.lane == read(tmp_path, opening).facts.lane
+
+
+@pytest.mark.parametrize("damage", [b"\0" * 99, jsonl(claude(WORN))[:60]])
+def test_damage_counts_against_the_first_turn_only_if_it_comes_before(tmp_path, damage):
+    snapshot, turn = jsonl({"type": "file-history-snapshot", "snapshot": {}})[:-1], jsonl(claude("Go on"))[:-1]
+    assert read(tmp_path, [snapshot + damage + turn + b"\n"]).facts.reason == "damaged"
+    assert read(tmp_path, [snapshot + turn + damage + b"\n"]).facts.lane == "interactive"
 
 
 @pytest.mark.parametrize("odd", [None, 7, "x", [], [[]], {"type": []}, [{"type": {}, "text": 1}]], ids=repr)

@@ -1,11 +1,13 @@
 """Which files an audit takes for transcripts, and what it keeps and says of them."""
 
 import gzip
+import json
 import time
 
 import pytest
 from harness_records import (
     CODEX,
+    GEMINI,
     PI,
     WORN,
     claude,
@@ -14,7 +16,8 @@ from harness_records import (
     grok,
     pi,
 )
-from support import DAY, HOUR, T0, jsonl, nonzero
+from session_audit.config import times
+from support import DAY, HOUR, T0, cohort, jsonl, nonzero
 
 
 def test_a_summary_that_was_half_written_is_read_again_and_resolves_the_orphan(site):
@@ -27,11 +30,45 @@ def test_a_summary_that_was_half_written_is_read_again_and_resolves_the_orphan(s
     assert [each["state"] for each in site.run()["findings"]] == ["resolved"]
 
 
+def test_a_summary_that_is_replaced_while_its_log_grows_is_read_again(site):
+    chunks = grok("user_message_chunk", content={"text": WORN}), grok("agent_message_chunk")
+    log = site.append("transcripts/y/updates.jsonl", jsonl(*chunks), T0)
+    summary = site.append("transcripts/y/summary.json", b'{"info":{"cwd":"/repo"}}')
+    assert nonzero(site.run()["lanes"]) == {"wrapper": 1}
+    summary.write_bytes(b'{"info":{"cwd":"/repo"},"session_kind":"subagent"}')
+    site.append(log, jsonl(chunks[1]), T0)
+    assert nonzero(site.run()["lanes"]) == {"child": 1}
+
+
 def test_a_transcript_in_the_wrong_format_names_the_cause(site):
     _, path = site.wrapper_run()
     path.write_bytes(path.read_text().encode("utf-16"))
     assert "In transcripts, 1 line: the file is UTF-16" in site.call("run", "--direct").stdout
     assert "UTF-16" in site.call("findings", exits=1).stdout
+
+
+def test_a_one_line_array_names_the_cause_at_once(site):
+    site.append("transcripts/a.jsonl", b"[" + jsonl(claude(WORN))[:-1] + b"]")
+    assert "In transcripts, 1 line: a JSON array" in site.call("run", "--direct").stdout
+
+
+def test_an_unfinished_last_line_is_read_once_its_writer_has_gone(site, monkeypatch):
+    call = jsonl(site.write_call("/repo/notes/a.md", T0))[:-1]
+    site.append("transcripts/a.jsonl", jsonl(claude("Hi")) + call[: call.index(b'"content":') + 10] + call, T0)
+    site.append("transcripts/b.jsonl", jsonl(claude("Hm", isMeta=True), claude(WORN))[:-20], T0)
+    site.sweep(start=T0 + HOUR, at=T0 + HOUR, verdict="refuse", mtime=T0, repo="/repo")
+    time.sleep(0.05)  # a file that has only just changed is read again anyway
+    for hours, damaged, others, reason in ((1.5, 0, 0, "no_prompt"), (2.5, 2, 1, "damaged")):
+        monkeypatch.setattr(times, "now", lambda hours=hours: T0 + hours * HOUR)
+        report = site.run(T0 + hours * HOUR)
+        assert (report["damaged_transcript_lines"], report["unknown_by_reason"]) == (damaged, {reason: 1})
+        assert cohort(report)["refused_paths"][0]["written_by"]["other"] == others
+
+
+def test_a_packed_document_reads_as_the_plain_one(site):
+    document = json.dumps(GEMINI | {"messages": [{"type": "user", "content": WORN}]}, indent=2, default=str)
+    site.append("transcripts/session.json.gz", gzip.compress(document.encode()))
+    assert nonzero(site.run()["lanes"]) == {"wrapper": 1}
 
 
 @pytest.mark.parametrize("grows", [False, True])

@@ -6,6 +6,6 @@ CREATE OR REPLACE MACRO spans_near(moment) AS [span_of(moment, -write_seconds())
 CREATE OR REPLACE VIEW dated_writes WITH (defer_binding) AS
 SELECT file_id, line, written_file(path) AS file, ts AS written_at,
        unnest(spans_near(ts)) AS span
-FROM stored_writes
+FROM own_writes
 ANTI JOIN (SELECT file_id, call_id FROM stored_writes WHERE has_failed) USING (file_id, call_id)
 WHERE path IS NOT NULL AND ts IS NOT NULL;

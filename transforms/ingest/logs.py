@@ -20,7 +20,7 @@ from .fields import ACCEPTED, UNREADABLE, Columns
 from .mapping import MappedDecoder
 from .places import Places
 from .reader import CUT_OFF, EDGE_BYTES, Block, FileState, Reader
-from .salvage import finished_length, salvage
+from .salvage import AN_ARRAY, finished_length, salvage
 from .side_files import REF_SUFFIX
 
 UNFINISHED = "unfinished"
@@ -72,8 +72,8 @@ class LogIngest:
             # It stands for all the unread rest, so more of that, or another file's, is new damage.
             unread = b"%d %b" % (state.size_bytes, reader.opening[:EDGE_BYTES])
             self._add_provisional(state, unread, reader.fault, disposition)
-        elif reader.tail.startswith(b"[") and reader.tail.endswith(b"]"):
-            self._add_provisional(state, reader.tail, "a JSON array, where one object a line belongs", UNREADABLE)
+        elif reader.tail and reader.is_tail_an_array:
+            self._add_provisional(state, reader.tail, AN_ARRAY, UNREADABLE)
         elif reader.tail:
             self._add_provisional(state, reader.tail, "the last line was never finished", UNFINISHED)
 

@@ -8,6 +8,7 @@ import sys
 import time
 import zlib
 from collections.abc import Callable, Iterator
+from itertools import chain
 
 import msgspec
 import stringzilla
@@ -30,6 +31,7 @@ CUT_OFF = "the compressed data is cut off or corrupt"
 # A file changed this recently could change again without its times moving, so it is checked again next run.
 _CLOCK_TICK_NS = 20_000_000
 _OPEN = os.O_RDONLY | os.O_NONBLOCK  # a pipe must not hang the run
+_DOCUMENT = re.compile(rb"(\xef\xbb\xbf)?\s*\{\s*\n")
 _MULTILINE_ARRAY = re.compile(rb"\s*\[[ \t\r]*(\n\s*\{|\{[^\n]*[,{][ \t\r]*\n)")
 
 
@@ -91,6 +93,11 @@ class Reader:
     def __exit__(self, *_: object) -> None:
         os.close(self._descriptor)
 
+    @property
+    def is_tail_an_array(self) -> bool:
+        """As `json.dump` leaves it, with no newline to come."""
+        return self.tail.startswith(b"[") and self.tail.endswith(b"]")
+
     def has_grown_from(self, previous: FileState) -> bool:
         return self.state.inode == previous.inode and self.state.size_bytes > previous.size_bytes
 
@@ -110,9 +117,13 @@ class Reader:
             setattr(state, name, getattr(previous, name))
         return True
 
-    def blocks(self) -> Iterator[Block]:
-        state, unfinished, unfinished_bytes = self.state, [], 0
-        for chunk in self._chunks():
+    def blocks(self, *, may_be_document: bool = False) -> Iterator[Block]:
+        state, chunks, unfinished, unfinished_bytes = self.state, self._chunks(), [], 0
+        for chunk in chunks:
+            if may_be_document and _DOCUMENT.match(chunk):
+                yield Block(1, self.document(chain([chunk], chunks)))
+                return
+            may_be_document = False
             if not unfinished and chunk.endswith(b"\n"):
                 yield self._consume(chunk)
                 continue
@@ -141,10 +152,10 @@ class Reader:
                 yield self._consume(tail[:length])
             self.tail = tail[length:].removeprefix(BOM).strip()
 
-    def document(self) -> bytes:
+    def document(self, chunks: Iterator[bytes] | None = None) -> bytes:
         """The whole file, where it is one JSON document on many lines."""
         content = bytearray()
-        for chunk in self._chunks():
+        for chunk in chunks or self._chunks():
             content += chunk
             if len(content) > MAX_LINE_BYTES:
                 self.fault = f"a document longer than {MAX_LINE_BYTES >> 20} MiB"

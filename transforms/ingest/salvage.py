@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ...config.text import without_surrogates
 
 BOM = b"\xef\xbb\xbf"
+AN_ARRAY = "a JSON array or other text, where one object a line belongs"
 # Each false start costs a pass over the line, so their number is bounded to keep the work linear.
 MAX_FALSE_STARTS = 64
 
@@ -100,7 +101,7 @@ def _cause(raw: bytes, *, is_alone: bool) -> str:
     if raw.startswith(b"{"):
         return "a row that is cut off, is not valid JSON, or is nested too deeply"
     if raw.startswith(b"["):
-        return "a JSON array or other text, where one object a line belongs"
+        return AN_ARRAY
     if is_alone and re.match(rb"[^{}]*?[,;\t]", raw[:1000]):
         return "not JSON: it looks like CSV, where JSON Lines belongs"
     return "not a JSON object" if is_alone else "junk beside a whole row"

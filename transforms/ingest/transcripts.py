@@ -13,9 +13,10 @@ import msgspec
 import stringzilla
 from xxhash import xxh3_64_intdigest as digest_of
 
+from ...config import times
 from ...config.marker import TOKEN, UUID, mentions_marker, worn_marker
 from ...config.text import storable
-from ...config.times import parse_micros
+from ...config.times import parse_micros, to_micros
 from . import harnesses
 from .harnesses.base import Adapter, Facts, Record, Write, short_text
 from .reader import Block, Reader
@@ -33,7 +34,6 @@ _TOKEN = TOKEN.encode()
 _SENTINEL = re.compile(rb"(?:\\?[\"'])?(" + UUID.encode() + b")")
 _TIMESTAMP = re.compile(rb'"timestamp": ?"?([\w:.+-]{10,40})')
 _LAST_EVENT_BYTES = 64 << 10
-_DOCUMENT = re.compile(rb"(\xef\xbb\xbf)?\s*\{\s*\n")
 _STEM_ENDING = re.compile(STEM_ENDING)
 
 
@@ -50,23 +50,23 @@ class Transcript:
         self._is_resumed = facts.is_head_settled
         self._first_record = b""
         self._first_damaged_line: int | None = None
-        self._is_prompt_after_damage = False
+        self._is_damage_after_prompt = False  # on the same line
         self._lines_left = MAX_UNRECOGNISED_LINES if self.facts.is_transcript else MAX_UNRECOGNISED_OTHER_LINES
 
-    def read(self, reader: Reader) -> "Transcript":
+    def read(self, reader: Reader, grace_hours: float) -> "Transcript":
+        """An unfinished last line waits for its writer until the file has been idle for `grace_hours`."""
         facts, last = self.facts, b""
-        is_document = not self._is_resumed and _DOCUMENT.match(reader.opening)
-        for block in [Block(1, reader.document())] if is_document else reader.blocks():
+        for block in reader.blocks(may_be_document=not self._is_resumed):
             if block.damage:
                 self._note_damage(block.first_line, block.damage)
                 continue
-            if not facts.is_head_settled:
-                self._read_head(block)
+            self._read_block(block)
             if self.adapter:
-                self._read_body(block, self.adapter)
                 last = block.content
             elif self._lines_left <= 0:
                 break
+        if reader.tail and (self.adapter or facts.is_transcript):
+            self._read_tail(reader, grace_hours)
         if reader.fault:
             self._note_damage(reader.state.lines + 1, reader.fault)
         if self.adapter and facts.has_writes:
@@ -80,6 +80,21 @@ class Transcript:
             facts.opening = reader.state.edges
         facts.file_id = reader.state.file_id
         return self
+
+    def _read_block(self, block: Block) -> None:
+        if not self.facts.is_head_settled:
+            self._read_head(block)
+        if self.adapter:
+            self._read_body(block, self.adapter)
+
+    def _read_tail(self, reader: Reader, grace_hours: float) -> None:
+        state = reader.state
+        idle_hours = (to_micros(times.now()) - (state.modified_at or 0)) / 3600e6
+        if idle_hours >= grace_hours or reader.is_tail_an_array:
+            self._records(state.lines + 1, reader.tail)  # notes the damage, which a search might pass over
+            self._read_block(Block(state.lines + 1, reader.tail))
+        else:
+            state.signature = 0  # so the next run looks again
 
     def _records(self, number: int, line: bytes) -> list[Record]:
         try:
@@ -105,14 +120,15 @@ class Transcript:
         while start < len(content):
             end = content.find(b"\n", start) + 1 or len(content)
             line = content[start:end]
-            for record in () if line.isspace() else self._records(number, line):
+            for index, record in enumerate(() if line.isspace() else self._records(number, line)):
                 if not self.adapter:
                     self.adapter = harnesses.by_content(record, self.facts, self.path, self.zone)
                     self._first_record = line.strip()
                 if self.adapter and self.adapter.read_head(record, number):
                     self.facts.is_head_settled = True
                     if number == self.facts.first_user_line and number in self.damage:
-                        self._is_prompt_after_damage = bool(salvage(line.strip())[0].cause)
+                        up_to_prompt = salvage(line.strip())[: index + 1]
+                        self._is_damage_after_prompt = not any(piece.cause for piece in up_to_prompt)
                     return
             if not self.adapter:
                 self._lines_left -= 1
@@ -181,7 +197,8 @@ class Transcript:
         if not adapter:
             return "unrecognised"
         damaged, first_turn = self._first_damaged_line, self.facts.first_user_line
-        if damaged and (first_turn is None or damaged < first_turn or self._is_prompt_after_damage):
+        is_turn_suspect = damaged == first_turn and not self._is_damage_after_prompt
+        if damaged and (first_turn is None or damaged < first_turn or is_turn_suspect):
             return "damaged"
         if adapter.prompt is None:
             return "no_prompt"

@@ -12,7 +12,7 @@ writes AS (
         THEN ts END)
            ts, who.name AS run, w.file_id, line, tidied(remapped(w.path)) AS path, call_id,
            (w.file_id, call_id) IN (SELECT (file_id, call_id) FROM stored_writes WHERE has_failed) AS has_failed
-    FROM stored_writes w SEMI JOIN stored_transcripts USING (file_id) LEFT JOIN all_writers who USING (file_id)
+    FROM own_writes w SEMI JOIN stored_transcripts USING (file_id) LEFT JOIN all_writers who USING (file_id)
     WHERE tidied(remapped(w.path)) = $path OR ends_with('/' || w.path, '/' || $name)
     ORDER BY ts DESC
 ),

@@ -29,7 +29,7 @@ FROM main.transcripts ANTI JOIN main.aliases USING (file_id) WHERE is_transcript
 CREATE VIEW audit.writes AS
 SELECT tidied(remapped(w.path)) AS path, max(ts) AS ts, who.name AS run, t.path AS transcript, min(line) AS line,
        (file_id, call_id) IN (SELECT (file_id, call_id) FROM stored_writes WHERE has_failed) AS has_failed
-FROM stored_writes w JOIN main.transcripts t USING (file_id) ANTI JOIN main.aliases USING (file_id)
+FROM own_writes w JOIN main.transcripts t USING (file_id) ANTI JOIN main.aliases USING (file_id)
 LEFT JOIN main.all_writers who USING (file_id)
 WHERE w.path IS NOT NULL
 GROUP BY file_id, call_id, w.path, who.name, t.path;

@@ -15,6 +15,7 @@ from ...config import VERSION
 from ...config.errors import UsageError
 from ...config.settings import Settings
 from ...config.times import EPOCH
+from ..ingest.salvage import AN_ARRAY
 from ..ingest.side_files import STEM_ENDING
 from ..result import SOURCE_KINDS, Window
 from .manifest import Cache, Manifest, digest_of_values, read_manifest, reading, verify
@@ -78,6 +79,7 @@ class Database:
             source_kinds=list(SOURCE_KINDS),
             pieces_in_a_line=PIECES_IN_A_LINE,
             stem_ending=STEM_ENDING,
+            an_array=AN_ARRAY,
             grace_seconds=settings.identity.grace_hours * 3600,
             max_session_seconds=settings.identity.max_session_hours * 3600,
         )

@@ -40,3 +40,16 @@ CREATE MACRO stem_of(path) AS parse_filename(regexp_replace(path, stem_ending(),
 CREATE MACRO key_of(name) AS CASE WHEN name IS NOT NULL THEN hash(lower(name)) END;
 CREATE MACRO path_key(path) AS CASE WHEN path IS NOT NULL THEN hash(path) END;
 CREATE MACRO is_about_a_source(kind) AS list_contains(source_kinds(), kind);
+
+-- A fork replays its parent's calls, under new times. An id with a space is a line number, which any file may have.
+CREATE VIEW own_writes WITH (defer_binding) AS
+WITH children AS MATERIALIZED (
+    SELECT file_id, parent_id FROM stored_transcripts WHERE parent_id <> native_id AND has_writes
+),
+parents AS MATERIALIZED (
+    SELECT children.file_id AS child_id, t.file_id FROM stored_transcripts t JOIN children ON native_id = children.parent_id
+)
+FROM stored_writes ANTI JOIN (
+    SELECT child_id AS file_id, call_id, path FROM stored_writes JOIN parents USING (file_id)
+    WHERE NOT contains(call_id, ' ')
+) inherited USING (file_id, call_id, path);

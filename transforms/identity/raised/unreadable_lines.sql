@@ -1,7 +1,7 @@
 -- Keyed by the path in which the damage was first seen, so that rotating the file keeps its finding.
 SELECT kind || ':' || origin AS subject, count(*) AS count, max(generation) AS evidence_generation,
        CASE WHEN bool_or(is_lost) THEN 'lost_rows'
-            WHEN kind = 'ledger' AND bool_or(is_unread_rest OR starts_with(reason, 'a JSON array'))
+            WHEN kind = 'ledger' AND bool_or(is_unread_rest OR reason = an_array())
                 THEN 'unread_ledger' ELSE kind END AS cause,
        first(path ORDER BY generation DESC, line) AS path,
        first(line ORDER BY generation DESC, line) AS line,

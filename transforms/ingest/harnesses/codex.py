@@ -9,6 +9,10 @@ _ENVELOPES = {"session_meta", "response_item", "event_msg", "turn_context"}
 _EXEC_EVENTS = {"thread.started", "turn.started", "item.started", "item.completed"}
 # Codex keeps adding user-role items of its own. Each is a tagged block, or its instructions file.
 _INJECTED = re.compile(r"\s*(# AGENTS\.md instructions|<[a-z]+(_[a-z]+)+[ >]|<skill>|Warning: )")
+# The legacy layout has no events to say what was typed, but it is from before most of those.
+_INJECTED_IN_LEGACY = re.compile(
+    r"\s*(# AGENTS\.md instructions|<(environment_context|user_instructions|user_shell_command|turn_aborted)>)"
+)
 _HEADLESS = re.compile("exec|sdk")
 _PATCHED_FILE = re.compile(r"^\*\*\* (?:(?:Add|Update|Delete) File|Move to): (.+?)\r?$", re.MULTILINE)
 _PATCH_FAILED = re.compile(
@@ -49,7 +53,7 @@ class Codex(Adapter):
             if dig(item, "item", "type") == "UserMessage":
                 return self._take_event("\n".join(texts(item["item"].get("content"))), line)
         elif item.get("role") == "user":
-            self._read_user_item(texts(item.get("content")), line)
+            self._read_user_item(texts(item.get("content")), line, _INJECTED_IN_LEGACY if item is record else _INJECTED)
         elif item.get("role") == "assistant" or item.get("type") in ("function_call", "reasoning"):
             self.facts.has_conversation = True
             return bool(self._items)
@@ -71,11 +75,11 @@ class Codex(Adapter):
             self.declare_child(parent)
         self.is_headless = source in ("exec", "mcp") or bool(_HEADLESS.search(str(header.get("originator"))))
 
-    def _read_user_item(self, parts: list[str], line: int) -> None:
+    def _read_user_item(self, parts: list[str], line: int, injected: re.Pattern[str]) -> None:
         for part in parts:
             if part.startswith("<environment_context>") and (cwd := re.search("<cwd>(.*)</cwd>", part)):
                 self.note(cwd=cwd[1])
-        if (typed := [part for part in parts if not _INJECTED.match(part)]) or not parts:
+        if (typed := [part for part in parts if not injected.match(part)]) or not parts:
             self._items = (*self._items[:1], *self._items[1:][-1:], ("\n".join(typed), line))
 
     def _take_event(self, text: str, line: int) -> bool:

@@ -39,8 +39,6 @@ class Gptme(Adapter):
     failure_needles = (b'"role"',)
     opening = b'{"role"'
 
-    _opens_with_summary = False
-
     def __init__(self, facts: Facts, path: str, zone: tzinfo | None) -> None:
         super().__init__(facts, path, zone)
         self._calls: dict[int, tuple[str, list[str]]] = {}  # each assistant message's line, id and written paths
@@ -55,20 +53,20 @@ class Gptme(Adapter):
             self._read_folder()
         self.note(began=record.get("timestamp"))
         text = "\n".join(texts(record.get("content")))
-        if record.get("role") == "assistant":
-            self.facts.has_conversation = self._opens_with_summary = True
+        if record.get("role") == "assistant":  # so the first turn is gone, and the next is no sign of a person
+            self.facts.has_conversation = self.is_handoff = True
         if record.get("role") != "user" or text.lstrip().startswith("<system>"):
             return False
         return self.take_prompt(text, line)
 
     def take_over(self, earlier: Facts) -> bool:
-        """A compaction puts the assistant's summary in place of the turns. The run still wore its marker, and wrote."""
+        """A compaction keeps the opening system messages, and puts the assistant's summary in place of the turns."""
         facts = self.facts
-        is_same_opening = not facts.first_user_line and facts.began_at == earlier.began_at
-        if facts.sentinel or not (self._opens_with_summary or is_same_opening):
+        is_same_run = facts.began_at is not None and facts.began_at == earlier.began_at
+        if not is_same_run or (facts.first_user_line and not self.is_handoff):
             return False
-        if earlier.sentinel:
-            for name in ("lane", "reason", "sentinel", "marker_label", "marker_run_id", "first_user_line", "began_at"):
+        if earlier.first_user_line:
+            for name in ("lane", "reason", "sentinel", "marker_label", "marker_run_id", "first_user_line"):
                 setattr(facts, name, getattr(earlier, name))
         facts.has_writes |= earlier.has_writes
         facts.are_writes_readable &= earlier.are_writes_readable

@@ -43,8 +43,8 @@ class GrokBuild(Adapter):
 
     @staticmethod
     def may_resume(facts: Facts) -> bool:
-        """A session's log with no folder to work in has lacked its `summary.json`, which may have come since."""
-        return facts.cwd is not None or facts.first_user_line is None
+        """Only stdout, which has no prompt. A session's `summary.json` may have come or changed since."""
+        return facts.first_user_line is None
 
     def _read_summary(self) -> None:
         path = os.path.join(os.path.dirname(self.path), "summary.json")
