@@ -11,7 +11,7 @@ from ..config.disk import private
 from .result import Collision, Report
 
 # A spreadsheet runs a cell that opens like a formula, and turns labels such as 1e23 and 0042 into numbers.
-_UNSAFE_CELL = r"^ *([=+\-@'\t\r\n\uff1d\uff0b\uff0d\uff20]|[0-9.,][0-9.,/:eE% -]*$|(?i:true|false)$)"
+_UNSAFE_CELL = r"^ *([=+\-@'\t\r\n\uff1d\uff0b\uff0d\uff20]|[0-9.,$(][0-9.,/:eE%$() +-]*$|(?i:true|false)$)"
 _FINDING_COLUMNS = "id kind cause severity state labels harness path line detail first_seen resolved_at resolved_by"
 _PATH_COLUMNS = "path sweeps other_runs file line review review_note"
 _BATCH = 16_384

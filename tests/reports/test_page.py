@@ -162,7 +162,7 @@ def test_findings_are_stored_and_listed_whole_across_batches(site, monkeypatch, 
 
 
 def test_a_spreadsheet_keeps_every_cell_as_text(site):
-    cells = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "1e23", "0042", "TRUE", "1/2"]
+    cells = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "1e23", "0042", "TRUE", "1/2", "1e+5", "$5", "(5)"]
     for text in [*cells, "notes/a,b.md"]:
         site.sweep(verdict="refuse", path=text)
     site.run()

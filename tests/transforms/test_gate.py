@@ -32,6 +32,8 @@ REASONS = [
     ({"verdict": "maybe"}, "no_verdict"),
     ({"paths": [OWN, OLD]}, "contradicted"),
     ({"paths": [{"path": "a", "mtime": None}]}, "contradicted"),
+    ({"paths": [{"path": "a", "mtime": "0001-01-01T00:00:00Z"}]}, "contradicted"),
+    ({"paths": [{"path": "a", "mtime": -1}]}, "contradicted"),
     ({"paths": [{"path": "a"}, {"path": "b", "mtime": "odd"}, {"path": "c", "mtime": T0}]}, None),
     ({"paths": [OLD | {"adopted": True}, {"path": "c", "mtime": None, "deleted": True}]}, None),
     ({"verdict": "refuse", "paths": [OWN, OLD | {"adopted": True}]}, "contradicted"),

@@ -26,7 +26,7 @@ from .patterns import covered
 from .probe import probe_all
 from .reach import why_unreachable
 from .reader import FileState, Reader
-from .rehome import PLACE, carry_over_rejects, rehome
+from .rehome import PLACE, SAME_DAMAGE, carry_over_rejects, rehome
 from .side_files import PACKINGS, TRANSCRIPT
 from .signatures import Files, Listed, reading_of
 
@@ -162,7 +162,7 @@ class Ingest:
         new_parts = self._append_parts(outcomes)
         if waiting is not None and waiting.height and new_parts["rejects"]:
             again = store.scan("rejects", new_parts["rejects"]).collect()
-            carry_over_rejects(store, waiting, again, waiting.clear())
+            carry_over_rejects(store, waiting, again, waiting.clear(), SAME_DAMAGE)
         is_any_new = len(resumed) < sum(len(outcome.files) for outcome in outcomes)
         if (newly_retired or is_any_new) and (retired := catalogue.retired_ids(kind)):
             rehome(store, kind, new_parts, pl.Series(retired), rewritten)

@@ -199,7 +199,8 @@ def _take_up(reader: Reader, previous: FileState) -> None:
     if previous.offset == 0:
         if mark and mark == _mark_of(reader.opening, mark & _MARK_LENGTH):
             reader.state.file_id = previous.file_id
-    elif reader.state.size_bytes >= previous.size_bytes:
+    # The rows of one line are numbered within one reading.
+    elif reader.state.size_bytes >= previous.size_bytes and not reader.has_more_on_line(previous.offset):
         is_large_append = previous.offset > FULLY_CHECKED_BYTES and reader.has_grown_from(previous)
         reader.resume(previous, check_every_byte=not is_large_append)
 

@@ -101,6 +101,11 @@ class Reader:
     def has_grown_from(self, previous: FileState) -> bool:
         return self.state.inode == previous.inode and self.state.size_bytes > previous.size_bytes
 
+    def has_more_on_line(self, offset: int) -> bool:
+        """Whether the line that was read up to here has gone on."""
+        line = os.pread(self._descriptor, EDGE_BYTES, offset - 1).partition(b"\n")[0]
+        return bool(line[1:].strip()) or len(line) == EDGE_BYTES
+
     def resume(self, previous: FileState, *, check_every_byte: bool) -> bool:
         """Takes up the previous version, if the file still begins with what was read of it."""
         state, offset = self.state, previous.offset

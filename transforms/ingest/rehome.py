@@ -7,47 +7,76 @@ import polars as pl
 
 from ..store.frames import among
 from ..store.manifest import Part
+from ..store.schemas import PIECES_IN_A_LINE
 from ..store.store import Store
+from .fields import OTHER
+from .reader import CUT_OFF
 from .side_files import REF_SUFFIX
 
 PLACE = ["file_id", "line", "piece"]
+# The row before it must agree too: the same junk in another place is new damage.
+SAME_DAMAGE = ["digest", "context"]
+_IS_OTHER = pl.col("disposition") == OTHER
 
 
 def rehome(store: Store, kind: str, new_parts: dict[str, list[Part]], retired: pl.Series, reread: list[str]) -> None:
     """`retired` holds the retired file ids, and `reread` the paths that were read again from the start."""
     is_retired = among("file_id", retired)
     new_events, old_events = store.scan(kind, new_parts.get(kind, [])), store.scan(kind).filter(is_retired)
-    moved = _pairs(old_events, new_events, ["digest"]).select(PLACE)
+    new_rejects = store.scan("rejects", new_parts.get("rejects", [])).filter(kind=kind)
+    old_rejects = store.scan("rejects").filter(is_retired, kind=kind)
+    # Under other settings the same bytes may be an event, another program's row, or damage.
+    new_rows = pl.concat([each.select(*PLACE, "digest") for each in (new_events, new_rejects)])
+    moved = _pairs(old_events, new_rows, ["digest"]).select(PLACE)
     if kind == "records":
         versions = (["session", "is_ref"], ["session_id", "recorded_at", "is_ref"])
         moved = pl.concat([moved, *(old_events.join(new_events, on=key, how="semi").select(PLACE) for key in versions)])
 
-    new_rejects = store.scan("rejects", new_parts.get("rejects", [])).filter(kind=kind)
-    old_rejects = store.scan("rejects").filter(is_retired, kind=kind)
-    new_rows = pl.concat([each.select(*PLACE, "digest") for each in (new_events, new_rejects)])
-    followed = new_rows.filter(pl.col("line") < pl.col("line").max().over("file_id")).select(context="digest")
-    provisional = old_rejects.filter("is_provisional")
+    old_damage, new_damage = old_rejects.filter(~_IS_OTHER), new_rejects.filter(~_IS_OTHER)
+    readable = pl.concat([each.select("digest") for each in (new_events, new_rejects.filter(_IS_OTHER))])
     superseded = [
-        old_rejects.join(new_events, on="digest", how="semi"),  # readable under the settings now in force
-        provisional.join(followed, on="context", how="semi"),
-        provisional.filter(pl.col("origin").is_in([path for path in reread if path.endswith(REF_SUFFIX)])),
+        _pairs(old_rejects.filter(_IS_OTHER), new_rows, ["digest"]),
+        old_damage.join(readable, on="digest", how="semi"),
     ]
-    moved_places, dropped = pl.collect_all([moved, pl.concat([each.select(PLACE) for each in superseded])])
-    carry_over_rejects(store, old_rejects.collect(), new_rejects.collect(), dropped)
+    old, new, moved_places, *dropped = pl.collect_all([old_damage, new_damage, moved, *superseded])
+    if (endings := old.filter("is_provisional")).height:
+        dropped.append(_mended(endings, old_events, new_rows, reread))
+    # The writer of records keeps a bad line last, so there the row before it changes.
+    key = ["digest"] if kind == "records" else SAME_DAMAGE
+    carry_over_rejects(store, old, new, pl.concat([each.select(PLACE) for each in dropped]), key)
     store.delete(kind, moved_places)
 
 
-def carry_over_rejects(store: Store, old: pl.DataFrame, new: pl.DataFrame, dropped: pl.DataFrame) -> None:
-    """Damage that is found again keeps its origin and age, and so its finding and any acknowledgement.
-
-    The row before it must agree too: the same junk in another place is new damage.
-    """
-    pairs = _pairs(old.lazy(), new.lazy(), ["digest", "context"]).collect()
+def carry_over_rejects(
+    store: Store, old: pl.DataFrame, new: pl.DataFrame, dropped: pl.DataFrame, key: list[str]
+) -> None:
+    """Damage that is found again keeps its origin and age, and so its finding and any acknowledgement."""
+    pairs = _pairs(old.lazy(), new.lazy(), key).collect()
     heirs = pairs.select(*(pl.col(f"{name}_new").alias(name) for name in PLACE), "origin", "generation")
     inherited = new.drop("origin", "generation").join(heirs, on=PLACE)
     doomed = pl.concat([each.select(PLACE) for each in (pairs, dropped, heirs)])
     store.delete("rejects", doomed)
     store.add("rejects", inherited)
+
+
+def _mended(endings: pl.DataFrame, old_events: pl.LazyFrame, new_rows: pl.LazyFrame, reread: list[str]) -> pl.DataFrame:
+    """Of the damage at the ends of old versions, that which a new version of the same log has gone past."""
+    place = pl.col("line") * PIECES_IN_A_LINE + pl.col("piece")
+    is_last = place == place.max().over("file_id")
+    last_events = (
+        old_events.filter(among("file_id", endings["file_id"])).select(*PLACE, "digest").filter(is_last).collect()
+    )
+    wanted = pl.concat([last_events["digest"], endings["context"]])
+    found = new_rows.with_columns(is_last=is_last).filter(among("digest", wanted)).collect()
+    is_reread = pl.col("origin").is_in(reread)
+    # A row such as a heartbeat recurs in any file, so a log is known by its last event, or with none by its path.
+    known = last_events.filter(among("digest", found["digest"]))
+    is_same_log = among("file_id", known["file_id"]) | is_reread & ~among("file_id", last_events["file_id"])
+    is_followed = among("context", found.filter(~pl.col("is_last"))["digest"])
+    # A packed file may have lacked only its trailer.
+    is_closed = is_reread & (pl.col("reason") == CUT_OFF) & among("context", found["digest"])
+    is_replaced = is_reread & pl.col("origin").str.ends_with(REF_SUFFIX)
+    return endings.filter(is_same_log & (is_followed | is_closed) | is_replaced)
 
 
 def _pairs(old: pl.LazyFrame, new: pl.LazyFrame, key: list[str]) -> pl.LazyFrame:

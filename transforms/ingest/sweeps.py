@@ -16,6 +16,8 @@ from ..store.schemas import SWEEP_PATH, columns_of
 from . import fields
 from .fields import Columns, identifier, word
 
+# A time before 1970, such as Go's zero time, is how some guards say that they could not date a path.
+_ANCIENT = r"^\s*(-\d|[01]\d{3}-)"
 _REPETITIVE = {
     "event": word, "run_id": word, "backend": word, "mode": word, "start_source": word, "verdict": word,
     "producer": identifier, "start_owner": identifier, "repo": fields.path,
@@ -30,7 +32,11 @@ def to_columns(rows: Sequence[Sweep]) -> Columns:
 
 def normalise(columns: Columns, zone: tzinfo | None) -> pl.DataFrame:
     entries = pl.DataFrame({name: columns.pop(name) for name in SWEEP_PATH.names})
-    entries = entries.with_columns(fields.times(entries["mtime"], zone)).to_struct()
+    mtimes = fields.times(entries["mtime"], zone)
+    if mtimes.null_count() > entries["mtime"].null_count():
+        is_ancient = mtimes.is_null() & entries["mtime"].str.contains(_ANCIENT).fill_null(False)
+        entries = entries.with_columns(pl.col("is_undated") | is_ancient)
+    entries = entries.with_columns(mtimes).to_struct()
     raw = pl.DataFrame(columns)
     offsets = pl.concat([pl.Series([0]), raw["entries"].cum_sum()], rechunk=True).to_arrow()
     paths = pa.LargeListArray.from_arrays(offsets, entries.to_arrow(compat_level=pl.CompatLevel.newest()))
