@@ -24,6 +24,13 @@ def apply_judgements(report: Report, judgements: Judgements, now: datetime) -> R
         report.status = "ok" if report.bindings["bound"] + report.bindings["found"] else "no_data"
 
     acknowledged = {finding.id for finding in report.findings if finding.acknowledgement}
+    # Later damage reopens a file's finding, but the lines that were acknowledged stay so. Where it reopened with no
+    # later damage, a line that was still waiting at the time has joined them.
+    acknowledged_up_to = {
+        each.id: seen_up_to
+        for each in report.findings
+        if each.id in acks and (seen_up_to := acks[each.id][1].evidence_generation) < each.evidence_generation
+    }
     unavailable = [source.path for source in report.unavailable_sources if source.kind == "sweeps"]
     unread_ledgers = {source.path: inf for source in report.unavailable_sources if source.kind == "ledger"}
     for each in report.findings:
@@ -33,16 +40,11 @@ def apply_judgements(report: Report, judgements: Judgements, now: datetime) -> R
         for path in cohort.refused_paths:
             review = judgements.reviews.get((cohort.name, path.path))
             path.review, path.review_note = (review.verdict, review.note) if review else (None, None)
-        # Later damage reopens a file's finding, but the lines that were acknowledged stay so.
         damage = [
             each
             for each in cohort.damage
             if each.finding not in acknowledged
-            and (
-                each.is_provisional
-                or each.finding not in acks
-                or each.generation > acks[each.finding][1].evidence_generation
-            )
+            and (each.is_provisional or each.generation > acknowledged_up_to.get(each.finding, -1))
         ]
         decide(cohort, report.until, damage, unavailable, unread_ledgers)
     return report

@@ -80,9 +80,10 @@ def test_a_fork_does_not_write_again_what_it_replays(site, is_parent_late):
     site.append("transcripts/fork.jsonl", jsonl(fork, *parent, patch("replayed", T0), patch("own", T0)), T0)
     for name in ("replayed", "own"):
         site.sweep(verdict="refuse", path=name, mtime=T0, repo="/repo")
+    path = site.append("transcripts/parent.jsonl", jsonl(*parent), T0)
     if is_parent_late:
         assert written_by(site.run()) == {"replayed": "other", "own": "other"}
-    site.append("transcripts/parent.jsonl", jsonl(*parent, patch("replayed", BEFORE)), T0)
+    site.append(path, jsonl(patch("replayed", BEFORE)), T0)
     assert written_by(site.run()) == {"replayed": "unknown", "own": "other"}
     calls = site.ask("sql", "SELECT path FROM writes ORDER BY ts")
     assert [call["path"] for call in calls] == ["/repo/replayed", "/repo/own"]

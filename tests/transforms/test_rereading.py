@@ -5,7 +5,7 @@ import random
 from itertools import pairwise
 
 import pytest
-from support import DAY, T0, cohort, figures, findings, jsonl, nonzero
+from support import DAY, T0, cohort, figures, findings, jsonl, nonzero, touch
 
 HEARTBEAT = jsonl({"event": "guard:heartbeat"})
 
@@ -74,3 +74,75 @@ def test_a_packed_log_that_lacked_only_its_trailer_is_sound_once_closed(site):
     site.append(path, packed[-8:], T0)
     report = site.run()
     assert (nonzero(report["lines"]["sweeps"]), findings(report)) == ({"read": 1, "accepted": 1}, [])
+
+
+def test_an_acknowledgement_does_not_cover_a_line_that_was_still_waiting(site):
+    until = site.healthy_cohort()
+    site.append(site.sweeps, b'junk\n{"ts":"20')
+    site.run(until)
+    site.call("ack", "--kind", "unreadable_lines", "--note", "seen")
+    assert cohort(site.run(until))["decision"] == "accept"
+    site.sweep()
+    assert cohort(site.run(until))["failed_checks"] == ["readable"]
+
+
+def test_a_corrected_mapping_reaches_every_stored_copy_of_a_row(site):
+    row = jsonl(site.sweep_row(verdict="refuse") | {"verdict": "blocked"})
+    site.configure('[sweep_mapping.values.verdict]\nblocked = "allow"')
+    site.append(site.sweeps, row)
+    site.append("sweeps/sweeps.jsonl.1.gz", gzip.compress(row))
+    site.run()
+    site.sweeps.write_bytes(b"")
+    site.run()
+    site.configure('[sweep_mapping.values.verdict]\nblocked = "refuse"')
+    assert cohort(site.run())["would_refuse_rows"] == 1
+    assert site.ask("sql", "SELECT count(*) AS copies FROM stored_sweeps") == [{"copies": 1}]
+
+
+def test_a_cached_day_loses_the_rows_that_a_mapping_takes_away_after_an_outage(site):
+    site.sweep(kind="dry-run")
+    site.run()
+    away = site.sweeps.parent.rename(site.root / "away")
+    site.configure('[sweep_mapping.fields]\nevent = "kind"')
+    assert cohort(site.run())["producer_rows"] == 1
+    away.rename(site.sweeps.parent)
+    assert nonzero(site.run()["lines"]["sweeps"]) == {"read": 1, "other": 1}
+
+
+@pytest.mark.parametrize("around", [b"", HEARTBEAT])
+def test_a_cut_off_line_that_was_deleted_stays_damage_through_later_rotations(site, around):
+    whole = around + jsonl(site.sweep_row()) + around
+    site.append(site.sweeps, whole + b'{"ts":"20', T0)
+    site.run()
+
+    def rotate():
+        site.sweeps.rename(site.sweeps.with_name("old.jsonl"))
+        site.sweep()
+
+    for step in (lambda: site.sweeps.write_bytes(whole), site.sweep, rotate):
+        step()
+        assert site.run()["lines"]["sweeps"]["unreadable"] == 1
+
+
+@pytest.mark.parametrize(
+    ("kind", "name", "damage"),
+    [("records", "{}.trajectory_ref.json", b"\0" * 99), ("sweeps", "{}.jsonl", HEARTBEAT + b'{"ts":"20\n')],
+)
+def test_like_damage_in_another_file_inherits_no_acknowledgement(site, kind, name, damage):
+    first = site.append(f"{kind}/{name.format('a')}", damage, T0)
+    site.run()
+    site.call("ack", "--kind", "unreadable_lines", "--note", "seen")
+    first.unlink()
+    site.run()
+    site.append(f"{kind}/{name.format('b')}", damage, T0)
+    report = site.run()
+    assert (report["lines"][kind]["unreadable"], len(findings(report, "unreadable_lines"))) == (2, 1)
+
+
+def test_packing_an_archive_does_not_bring_back_a_replaced_record(site):
+    record, _ = site.wrapper_run()
+    old = site.records.read_bytes()
+    site.records.write_bytes(jsonl(record | {"sentinel_uuid": site.uuid()}))
+    touch(site.records, T0)
+    site.append("records/session-records-archive-2026-02.jsonl.gz", gzip.compress(old))
+    assert nonzero(site.run()["bindings"]) == {"mismatch": 1}

@@ -63,6 +63,8 @@ def test_an_unfinished_last_line_is_read_once_its_writer_has_gone(site, monkeypa
         report = site.run(T0 + hours * HOUR)
         assert (report["damaged_transcript_lines"], report["unknown_by_reason"]) == (damaged, {reason: 1})
         assert cohort(report)["refused_paths"][0]["written_by"]["other"] == others
+    site.append("transcripts/b.jsonl", jsonl(claude(WORN))[-20:], T0)
+    assert site.run(T0 + 3 * HOUR)["damaged_transcript_lines"] == 1
 
 
 def test_a_packed_document_reads_as_the_plain_one(site):

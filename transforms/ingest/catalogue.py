@@ -81,9 +81,10 @@ class Catalogue:
         rows = self._store.scan("transcripts").filter(among("file_id", pl.Series(file_ids, dtype=pl.Int64)))
         return {facts.file_id: facts for facts in structs_of(rows, Facts)} if file_ids else {}
 
-    def retired_ids(self, kind: str) -> list[int]:
+    def retired_ids(self, kind: str) -> tuple[list[int], list[int]]:
+        """Those retired by earlier runs, and by this one."""
         earlier = self._index.filter(~pl.col("is_present"), kind=kind)["file_id"].to_list()
-        return earlier + [each for each in self._amended if self._held[each].kind == kind]
+        return earlier, [each for each in self._amended if self._held[each].kind == kind]
 
     def allot_ids(self, count: int) -> range:
         self._next_id += count

@@ -26,7 +26,7 @@ from .patterns import covered
 from .probe import probe_all
 from .reach import why_unreachable
 from .reader import FileState, Reader
-from .rehome import PLACE, SAME_DAMAGE, carry_over_rejects, rehome
+from .rehome import PLACE, SAME_DAMAGE, Retired, carry_over_rejects, rehome
 from .side_files import PACKINGS, TRANSCRIPT
 from .signatures import Files, Listed, reading_of
 
@@ -80,7 +80,7 @@ class Ingest:
         self.devices |= listing.devices
         return self.catalogue.compare(listing.files.values())
 
-    def _retire_unseen(self, kind: str, seen: Collection[str]) -> int:
+    def _retire_unseen(self, kind: str, seen: Collection[str]) -> None:
         """A file in a source that cannot be reached is not known to be gone."""
         unseen = {state.path for state in self.catalogue.doubted(kind) if state.path not in seen}
         unseen -= covered(unseen, [source.path for source in self.unavailable if source.kind == kind])
@@ -89,9 +89,7 @@ class Ingest:
         unreachable = dict(filter(None, (why_unreachable(folder, known) for folder in folders)))
         self.unavailable += [Unavailable(kind, path, cause) for path, cause in unreachable.items()]
         self.devices |= {path: known[path] for path in unreachable if path in known}
-        gone = sorted(unseen - covered(unseen, list(unreachable)))
-        self.catalogue.retire(kind, gone)
-        return len(gone)
+        self.catalogue.retire(kind, sorted(unseen - covered(unseen, list(unreachable))))
 
     def _plan(self, changed: list[Listed]) -> list[Job]:
         """The files are of one kind."""
@@ -152,7 +150,7 @@ class Ingest:
     def _absorb_logs(self, kind: str, outcomes: list[Outcome], unopened: Collection[str]) -> None:
         store, catalogue = self.store, self.catalogue
         resumed, rewritten = catalogue.absorb(kind, outcomes) if outcomes else ([], [])
-        newly_retired = self._retire_unseen(kind, unopened)
+        self._retire_unseen(kind, unopened)
         if not outcomes:
             return
         waiting = None
@@ -164,8 +162,9 @@ class Ingest:
             again = store.scan("rejects", new_parts["rejects"]).collect()
             carry_over_rejects(store, waiting, again, waiting.clear(), SAME_DAMAGE)
         is_any_new = len(resumed) < sum(len(outcome.files) for outcome in outcomes)
-        if (newly_retired or is_any_new) and (retired := catalogue.retired_ids(kind)):
-            rehome(store, kind, new_parts, pl.Series(retired), rewritten)
+        earlier, just_now = catalogue.retired_ids(kind)
+        if (just_now or is_any_new) and (ids := earlier + just_now):
+            rehome(store, kind, new_parts, Retired(pl.Series(ids), pl.Series(just_now, dtype=pl.Int64), rewritten))
 
     def _absorb_transcripts(self, outcomes: list[Outcome]) -> None:
         if outcomes:

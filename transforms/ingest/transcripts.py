@@ -93,6 +93,7 @@ class Transcript:
         if idle_hours >= grace_hours or reader.is_tail_an_array:
             self._records(state.lines + 1, reader.tail)  # notes the damage, which a search might pass over
             self._read_block(Block(state.lines + 1, reader.tail))
+            self.facts.is_head_settled = False  # should the writer come back, the file is read from its start
         else:
             state.signature = 0  # so the next run looks again
 
