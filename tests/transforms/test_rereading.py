@@ -146,3 +146,36 @@ def test_packing_an_archive_does_not_bring_back_a_replaced_record(site):
     touch(site.records, T0)
     site.append("records/session-records-archive-2026-02.jsonl.gz", gzip.compress(old))
     assert nonzero(site.run()["bindings"]) == {"mismatch": 1}
+
+
+@pytest.mark.parametrize("is_idle", [False, True])
+def test_a_copy_neither_starts_nor_ends_a_last_lines_wait(site, is_idle):
+    content = jsonl(site.sweep_row()) + b'{"ts":"20'
+    site.append(site.sweeps, content, T0 if is_idle else None)
+    copy = site.sweeps.with_name("sweeps.jsonl.1")
+    for step in (lambda: None, lambda: (site.append(copy, content), site.sweeps.write_bytes(b"")), copy.touch):
+        step()
+        assert site.run()["lines"]["sweeps"]["unreadable"] == is_idle
+
+
+def test_a_log_that_was_seen_while_being_packed_counts_once_in_the_end(site):
+    content = jsonl(site.sweep_row()) + b"junk\n" + jsonl(site.sweep_row())
+    site.append(site.sweeps, content)
+    site.run()
+    site.call("ack", "--kind", "unreadable_lines", "--note", "seen")
+    packed = site.append("sweeps/sweeps.jsonl.gz", gzip.compress(content)[:-8])
+    site.run()
+    packed.write_bytes(gzip.compress(content))
+    site.sweeps.unlink()
+    report = site.run()
+    assert (nonzero(report["lines"]["sweeps"]), findings(report)) == ({"read": 3, "accepted": 2, "unreadable": 1}, [])
+
+
+def test_a_log_that_vanishes_unfinished_and_comes_back_whole_is_sound(site):
+    content = jsonl(site.sweep_row(), site.sweep_row())
+    site.append(site.sweeps, content[:-9])
+    site.run()
+    site.sweeps.unlink()
+    assert site.run()["lines"]["sweeps"]["unreadable"] == 1
+    site.append("sweeps/sweeps.jsonl.gz", gzip.compress(content))
+    assert nonzero(site.run()["lines"]["sweeps"]) == {"read": 2, "accepted": 2}

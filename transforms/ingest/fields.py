@@ -14,6 +14,8 @@ from ..store.frames import cast, series_of
 from ..store.schemas import TIME
 
 ACCEPTED, OTHER, UNREADABLE = "accepted", "other", "unreadable"
+# A last line that waits for its writer, and one that has waited too long.
+UNFINISHED, ABANDONED = "unfinished", "abandoned"
 _MANY_ROWS = 10_000
 _NO_TEXT, _FALSE = pl.Series([None], dtype=pl.String), pl.Series([False])
 

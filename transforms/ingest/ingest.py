@@ -149,6 +149,8 @@ class Ingest:
 
     def _absorb_logs(self, kind: str, outcomes: list[Outcome], unopened: Collection[str]) -> None:
         store, catalogue = self.store, self.catalogue
+        hours = self.settings.identity.grace_hours
+        busy = pl.Series([each.file_id for each in catalogue.doubted(kind) if not each.is_idle(hours)], dtype=pl.Int64)
         resumed, rewritten = catalogue.absorb(kind, outcomes) if outcomes else ([], [])
         self._retire_unseen(kind, unopened)
         if not outcomes:
@@ -160,11 +162,12 @@ class Ingest:
         new_parts = self._append_parts(outcomes)
         if waiting is not None and waiting.height and new_parts["rejects"]:
             again = store.scan("rejects", new_parts["rejects"]).collect()
-            carry_over_rejects(store, waiting, again, waiting.clear(), SAME_DAMAGE)
+            carry_over_rejects(store, waiting, again, SAME_DAMAGE, busy)
         is_any_new = len(resumed) < sum(len(outcome.files) for outcome in outcomes)
         earlier, just_now = catalogue.retired_ids(kind)
         if (just_now or is_any_new) and (ids := earlier + just_now):
-            rehome(store, kind, new_parts, Retired(pl.Series(ids), pl.Series(just_now, dtype=pl.Int64), rewritten))
+            retired = Retired(pl.Series(ids), pl.Series(just_now, dtype=pl.Int64), rewritten, busy)
+            rehome(store, kind, new_parts, retired)
 
     def _absorb_transcripts(self, outcomes: list[Outcome]) -> None:
         if outcomes:

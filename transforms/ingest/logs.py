@@ -16,14 +16,13 @@ from ..store.parts import PartWriter
 from ..store.schemas import PIECES_IN_A_LINE
 from ..store.store import conform
 from . import ledger, records, sweeps
-from .fields import ACCEPTED, UNREADABLE, Columns
+from .fields import ACCEPTED, UNFINISHED, UNREADABLE, Columns
 from .mapping import MappedDecoder
 from .places import Places
 from .reader import CUT_OFF, EDGE_BYTES, Block, FileState, Reader
 from .salvage import AN_ARRAY, finished_length, salvage
 from .side_files import REF_SUFFIX
 
-UNFINISHED = "unfinished"
 # Decoded rows become columns while they are still in the processor's cache. Polars then takes many at once.
 DECODED_ROWS, BATCH_ROWS = 1500, 32_768
 MAX_UNREADABLE_IN_A_ROW = 100_000

@@ -15,6 +15,7 @@ import stringzilla
 import xxhash
 from zlib_ng.zlib_ng import crc32
 
+from ...config import times
 from .reach import describe
 from .salvage import BOM, finished_length
 
@@ -55,6 +56,9 @@ class FileState(msgspec.Struct, gc=False):
     crc: int = 0
     edges: int = 0
     last_digest: int = 0
+
+    def is_idle(self, hours: float) -> bool:
+        return times.to_micros(times.now()) - (self.modified_at or 0) >= hours * 3600e6
 
 
 class Block(msgspec.Struct, gc=False):

@@ -3,6 +3,8 @@
 A version of a file is retired when it is deleted or replaced. Its rows stay, except those found again elsewhere.
 """
 
+from collections.abc import Sequence
+
 import msgspec
 import polars as pl
 
@@ -10,7 +12,7 @@ from ..store.frames import among
 from ..store.manifest import Part
 from ..store.schemas import PIECES_IN_A_LINE
 from ..store.store import Store
-from .fields import OTHER
+from .fields import ABANDONED, OTHER, UNFINISHED
 from .reader import CUT_OFF
 from .side_files import REF_SUFFIX
 
@@ -25,6 +27,7 @@ class Retired(msgspec.Struct):
     ids: pl.Series
     just_now: pl.Series  # those of the ids that this run retired
     reread: list[str]  # the paths that were read again from the start
+    busy: pl.Series  # the files whose unfinished last line was still waiting
 
 
 def rehome(store: Store, kind: str, new_parts: dict[str, list[Part]], retired: Retired) -> None:
@@ -52,31 +55,45 @@ def rehome(store: Store, kind: str, new_parts: dict[str, list[Part]], retired: R
         is_nameless = ~among("file_id", with_events)
         is_known = among("file_id", moved_rows["file_id"].unique())
         is_replaced, has_just_gone = pl.col("origin").is_in(retired.reread), among("file_id", retired.just_now)
-        endings = old.filter("is_provisional", has_just_gone, is_known | is_nameless & is_replaced)
+        endings = old.filter("is_provisional", is_known | is_nameless & has_just_gone & is_replaced)
         if endings.height:
             old_rows = _rows(old_events, old_rejects.filter(~pl.col("is_provisional")))
             dropped.append(_gone_past(endings, old_rows, new_rows))
         dropped.append(old.filter("is_provisional", _IS_REF, is_replaced))
         may_have_moved = among("origin", new["origin"]) | has_just_gone & ~_IS_REF
         old = old.filter(is_known | is_nameless & may_have_moved)
+        # A run may have seen a log beside its copy. The event before a line shows that both hold the same one.
+        placed = new.lazy().join(new_events, left_on="context", right_on="digest", how="semi")
+        dropped.append(old.lazy().join(placed, on=SAME_DAMAGE, how="semi").collect())
     # The writer of records keeps a bad line last, so there the row before it changes.
     key = ["digest"] if kind == "records" else SAME_DAMAGE
-    carry_over_rejects(store, old, new, pl.concat([each.select(PLACE) for each in dropped]), key)
+    carry_over_rejects(store, old, new, key, retired.busy, dropped)
     store.delete(kind, moved_rows.select(PLACE))
     if kind == "sweeps" and moved_rows.height:
         _doubt_cached_days(store, moved_rows["day"], new_events)
 
 
 def carry_over_rejects(
-    store: Store, old: pl.DataFrame, new: pl.DataFrame, dropped: pl.DataFrame, key: list[str]
+    store: Store,
+    old: pl.DataFrame,
+    new: pl.DataFrame,
+    key: list[str],
+    busy: pl.Series,
+    dropped: Sequence[pl.DataFrame] = (),
 ) -> None:
-    """Damage that is found again keeps its origin and age, and so its finding and any acknowledgement."""
+    """Damage that is found again keeps its origin and age, and so its finding and any acknowledgement.
+
+    A line that has stopped waiting for its writer does not wait again because a copy gave it a new time.
+    """
     nth = pl.int_range(pl.len()).over(key).alias("nth")
-    pairs = old.with_columns(nth).join(new.select(*PLACE, *key, nth), on=[*key, "nth"], suffix="_new")
-    heirs = pairs.select(*(pl.col(f"{name}_new").alias(name) for name in PLACE), "origin", "generation")
-    inherited = new.drop("origin", "generation").join(heirs, on=PLACE)
-    doomed = pl.concat([each.select(PLACE) for each in (pairs, dropped, heirs)])
-    store.delete("rejects", doomed)
+    old = old.sort("generation", maintain_order=True).with_columns(nth)
+    pairs = old.join(new.select(*PLACE, *key, nth), on=[*key, "nth"], suffix="_new")
+    is_unfinished = pl.col("disposition") == UNFINISHED
+    place = (pl.col(f"{name}_new").alias(name) for name in PLACE)
+    heirs = pairs.select(*place, "origin", "generation", was_waiting=is_unfinished & among("file_id", busy))
+    disposition = pl.when(is_unfinished, ~pl.col("was_waiting")).then(pl.lit(ABANDONED)).otherwise("disposition")
+    inherited = new.drop("origin", "generation").join(heirs, on=PLACE).with_columns(disposition=disposition)
+    store.delete("rejects", pl.concat([each.select(PLACE) for each in (pairs, heirs, *dropped)]))
     store.add("rejects", inherited)
 
 

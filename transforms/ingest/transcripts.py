@@ -13,10 +13,9 @@ import msgspec
 import stringzilla
 from xxhash import xxh3_64_intdigest as digest_of
 
-from ...config import times
 from ...config.marker import TOKEN, UUID, mentions_marker, worn_marker
 from ...config.text import storable
-from ...config.times import parse_micros, to_micros
+from ...config.times import parse_micros
 from . import harnesses
 from .harnesses.base import Adapter, Facts, Record, Write, short_text
 from .reader import Block, Reader
@@ -89,8 +88,7 @@ class Transcript:
 
     def _read_tail(self, reader: Reader, grace_hours: float) -> None:
         state = reader.state
-        idle_hours = (to_micros(times.now()) - (state.modified_at or 0)) / 3600e6
-        if idle_hours >= grace_hours or reader.is_tail_an_array:
+        if state.is_idle(grace_hours) or reader.is_tail_an_array:
             self._records(state.lines + 1, reader.tail)  # notes the damage, which a search might pass over
             self._read_block(Block(state.lines + 1, reader.tail))
             self.facts.is_head_settled = False  # should the writer come back, the file is read from its start
