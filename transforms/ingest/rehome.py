@@ -30,47 +30,57 @@ class Retired(msgspec.Struct):
     busy: pl.Series  # the files whose unfinished last line was still waiting
 
 
+class _Lines(msgspec.Struct):
+    events: pl.LazyFrame
+    rejects: pl.LazyFrame
+
+    def rows(self, rejects: pl.Expr | bool = True) -> pl.LazyFrame:
+        """The events, and those of the rejects that are wanted."""
+        return pl.concat([each.select(*PLACE, "digest") for each in (self.events, self.rejects.filter(rejects))])
+
+
 def rehome(store: Store, kind: str, new_parts: dict[str, list[Part]], retired: Retired) -> None:
     is_retired = among("file_id", retired.ids)
-    new_events, old_events = store.scan(kind, new_parts.get(kind, [])), store.scan(kind).filter(is_retired)
-    new_rejects = store.scan("rejects", new_parts.get("rejects", [])).filter(kind=kind)
-    old_rejects = store.scan("rejects").filter(is_retired, kind=kind)
+    old = _Lines(store.scan(kind).filter(is_retired), store.scan("rejects").filter(is_retired, kind=kind))
+    new_events, new_rejects = (store.scan(table, new_parts.get(table, [])) for table in (kind, "rejects"))
+    new = _Lines(new_events, new_rejects.filter(kind=kind))
     # Under other settings the same bytes may be an event, another program's row, or damage.
-    new_rows = _rows(new_events, new_rejects)
-    moved = _found_again(old_events, new_rows).select(*PLACE, *["day"] * (kind == "sweeps"))
+    found = [_found_again(old.events, new.rows())]
     if kind == "records":
         versions = (["session", "is_ref"], ["session_id", "recorded_at", "is_ref"])
-        moved = pl.concat([moved, *(old_events.join(new_events, on=key, how="semi").select(PLACE) for key in versions)])
+        found += [old.events.join(new.events, on=key, how="semi") for key in versions]
+    columns = [*PLACE, "day"] if kind == "sweeps" else PLACE
+    moved = pl.concat([each.select(columns) for each in found]).collect()
+    _rehome_rejects(store, kind, old, new, retired, moved["file_id"].unique())
+    store.delete(kind, moved.select(PLACE))
+    if kind == "sweeps" and moved.height:
+        _doubt_cached_days(store, moved["day"], new.events)
 
-    old_damage, new_damage = old_rejects.filter(~_IS_OTHER), new_rejects.filter(~_IS_OTHER)
-    superseded = [
-        _found_again(old_rejects.filter(_IS_OTHER), new_rows),
-        old_damage.join(_rows(new_events, new_rejects.filter(_IS_OTHER)), on="digest", how="semi"),
-    ]
-    old, new, moved_rows, *dropped = pl.collect_all([old_damage, new_damage, moved, *superseded])
-    if old.height:
-        # Junk and heartbeats recur in any file, so a log is known by its events. With none, it is known by its path,
-        # or by having just vanished.
-        with_events = old_events.select("file_id").unique().collect()["file_id"]
-        is_nameless = ~among("file_id", with_events)
-        is_known = among("file_id", moved_rows["file_id"].unique())
-        is_replaced, has_just_gone = pl.col("origin").is_in(retired.reread), among("file_id", retired.just_now)
-        endings = old.filter("is_provisional", is_known | is_nameless & has_just_gone & is_replaced)
+
+def _rehome_rejects(store: Store, kind: str, old: _Lines, new: _Lines, retired: Retired, known: pl.Series) -> None:
+    """Junk and heartbeats recur in any file, so a log is `known` by its events having moved.
+
+    One with no events is known by its path, or by having just vanished.
+    """
+    old_damage, new_damage = old.rejects.filter(~_IS_OTHER), new.rejects.filter(~_IS_OTHER)
+    others = _found_again(old.rejects.filter(_IS_OTHER), new.rows())
+    readable_now = old_damage.join(new.rows(_IS_OTHER), on="digest", how="semi")
+    before, after, *dropped = pl.collect_all([old_damage, new_damage, others, readable_now])
+    if before.height:
+        is_known, has_just_gone = among("file_id", known), among("file_id", retired.just_now)
+        has_no_events = ~among("file_id", old.events.select("file_id").unique().collect()["file_id"])
+        is_replaced = pl.col("origin").is_in(retired.reread)
+        endings = before.filter("is_provisional", is_known | has_no_events & has_just_gone & is_replaced)
         if endings.height:
-            old_rows = _rows(old_events, old_rejects.filter(~pl.col("is_provisional")))
-            dropped.append(_gone_past(endings, old_rows, new_rows))
-        dropped.append(old.filter("is_provisional", _IS_REF, is_replaced))
-        may_have_moved = among("origin", new["origin"]) | has_just_gone & ~_IS_REF
-        old = old.filter(is_known | is_nameless & may_have_moved)
+            dropped.append(_gone_past(endings, old.rows(~pl.col("is_provisional")), new.rows()))
+        dropped.append(before.filter("is_provisional", _IS_REF, is_replaced))
+        may_have_moved = among("origin", after["origin"]) | has_just_gone & ~_IS_REF
+        before = before.filter(is_known | has_no_events & may_have_moved)
         # A run may have seen a log beside its copy. The event before a line shows that both hold the same one.
-        placed = new.lazy().join(new_events, left_on="context", right_on="digest", how="semi")
-        dropped.append(old.lazy().join(placed, on=SAME_DAMAGE, how="semi").collect())
+        placed = after.lazy().join(new.events, left_on="context", right_on="digest", how="semi")
+        dropped.append(before.lazy().join(placed, on=SAME_DAMAGE, how="semi").collect())
     # The writer of records keeps a bad line last, so there the row before it changes.
-    key = ["digest"] if kind == "records" else SAME_DAMAGE
-    carry_over_rejects(store, old, new, key, retired.busy, dropped)
-    store.delete(kind, moved_rows.select(PLACE))
-    if kind == "sweeps" and moved_rows.height:
-        _doubt_cached_days(store, moved_rows["day"], new_events)
+    carry_over_rejects(store, before, after, ["digest"] if kind == "records" else SAME_DAMAGE, retired.busy, dropped)
 
 
 def carry_over_rejects(
@@ -95,10 +105,6 @@ def carry_over_rejects(
     inherited = new.drop("origin", "generation").join(heirs, on=PLACE).with_columns(disposition=disposition)
     store.delete("rejects", pl.concat([each.select(PLACE) for each in (pairs, heirs, *dropped)]))
     store.add("rejects", inherited)
-
-
-def _rows(*tables: pl.LazyFrame) -> pl.LazyFrame:
-    return pl.concat([each.select(*PLACE, "digest") for each in tables])
 
 
 def _found_again(old: pl.LazyFrame, new: pl.LazyFrame) -> pl.LazyFrame:
