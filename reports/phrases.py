@@ -56,8 +56,8 @@ def identity_sentence(report: Report) -> str:
 
 def command(config: str | None, name: str, arguments: list[str], options: str) -> str:
     """Quoted for any POSIX shell. Arguments that look like options go last, after `--`."""
-    words, ending = " ".join(map(shlex.quote, arguments)), f" --config {shlex.quote(config)}" if config else ""
-    if "-" in [argument[:1] for argument in arguments]:
+    words, ending = shlex.join(arguments), f" --config {shlex.quote(config)}" if config else ""
+    if any(argument.startswith("-") for argument in arguments):
         return f"session-audit {name} {options}{ending} -- {words}"
     return " ".join(filter(None, ["session-audit", name, words, options])) + ending
 

@@ -100,7 +100,7 @@ class Ingest:
         self.sources |= {path: file.path for path, file in files.items() if path != file.path}
         if kind == TRANSCRIPT:
             catalogue.recall(files)
-        states = {state.path: state for state in catalogue.doubted(kind) if state.path in files}
+        states = {path: state for path in files if (state := catalogue.state(kind, path))}
         facts = catalogue.facts([state.file_id for state in states.values()]) if kind == TRANSCRIPT else {}
         new_job = partial(Job, kind, self.settings, reading_of(kind, self.settings), self.store.generation)
         per_file, per_byte = _TRANSCRIPT_COSTS if kind == TRANSCRIPT else _LOG_COSTS

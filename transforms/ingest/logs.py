@@ -71,7 +71,7 @@ class LogIngest:
             # It stands for all the unread rest, so more of that, or another file's, is new damage.
             unread = b"%d %b" % (state.size_bytes, reader.opening[:EDGE_BYTES])
             self._add_provisional(state, unread, reader.fault, disposition)
-        elif reader.tail and reader.is_tail_an_array:
+        elif reader.is_tail_an_array:
             self._add_provisional(state, reader.tail, AN_ARRAY, UNREADABLE)
         elif reader.tail:
             self._add_provisional(state, reader.tail, "the last line was never finished", UNFINISHED)

@@ -194,7 +194,7 @@ class Reader:
             if position == 0:
                 rest = self._unpacked() if self.is_packed else None
                 first = next(rest, b"") if rest else self.opening
-                if not first.startswith(b'{"') and (fault := _wrong_format(first)):
+                if fault := _wrong_format(first):
                     self.fault = fault
                     return
                 if first:
@@ -237,6 +237,8 @@ def _read_size(left: int) -> int:
 
 
 def _wrong_format(opening: bytes) -> str | None:
+    if opening.startswith(b'{"'):
+        return None
     if opening.startswith((b"\xff\xfe", b"\xfe\xff", b'{\0"\0', b'\0{\0"')):
         return "the file is UTF-16: save it as UTF-8"
     if _MULTILINE_ARRAY.match(opening[:4096].removeprefix(BOM)):

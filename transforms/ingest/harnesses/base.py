@@ -129,7 +129,7 @@ class Adapter:
 
 
 def short_text(value: object, limit: int = MAX_ID_LENGTH) -> str | None:
-    text = value if type(value) is str else as_text(value)
+    text = as_text(value)
     if not text or len(text) > limit or "\n" in text:
         return None
     return text if text.isascii() else without_surrogates(text)

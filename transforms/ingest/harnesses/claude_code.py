@@ -36,7 +36,7 @@ class ClaudeCode(Adapter):
     def read_head(self, record: Record, line: int) -> bool:
         kind, native_id = record.get("type"), record.get("sessionId")
         self.note(native_id=native_id or record.get("session_id"), began=record.get("timestamp"), cwd=record.get("cwd"))
-        if "forkedFrom" in record and (parent := dig(record, "forkedFrom", "sessionId")):
+        if parent := dig(record, "forkedFrom", "sessionId"):
             self.declare_child(parent)
         if kind not in ("user", "assistant"):
             return False
