@@ -5,6 +5,7 @@ import json
 import os
 import random
 import shutil
+import time
 
 import pytest
 from session_audit.config import times
@@ -183,6 +184,7 @@ def test_examining_the_changes_equals_examining_everything(site, monkeypatch, sc
 def test_a_quiet_hour_examines_only_the_new_run_and_those_with_its_label(site, scopes):
     for index in range(20):
         site.wrapper_run(f"{index:04x}")
+    time.sleep(0.05)  # a file that has only just changed is read again anyway
     site.run()
     site.wrapper_run("0007", T0 + HOUR)
     site.records.write_bytes(b"".join(reversed(site.records.read_bytes().splitlines(keepends=True))))
@@ -210,6 +212,7 @@ def test_each_key_alone_brings_an_old_record_into_scope(site, monkeypatch):
     }
     ids = {name: "0badc0de" if name == "short-id" else site.uuid() for name in newcomers}
     earlier = {name: record(session_id=ids[name], journal_path=f"{name}.md") for name in newcomers}
+    time.sleep(0.05)  # a file that has only just changed is read again anyway
     site.run()
     for name, add in newcomers.items():
         add(earlier[name])
