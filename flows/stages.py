@@ -1,6 +1,6 @@
 """The stages of a run, from ingest to publication."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -18,7 +18,6 @@ from ..transforms.audit import Audit
 from ..transforms.changes import Outline, changes_since
 from ..transforms.evidence import export_evidence
 from ..transforms.ingest.ingest import Ingest
-from ..transforms.ingest.jobs import Job, Outcome
 from ..transforms.ingest.workers import Workers
 from ..transforms.result import Report, Window
 from ..transforms.spreadsheets import export_lists
@@ -77,12 +76,11 @@ class Stages:
         self.workers.verify_store()
         store.collect_garbage()
         with progress_bar() as progress:
-            Ingest(store, lambda: self.database, self.settings, self.fan_out, progress).run(self.workers.listings())
+            ingest = Ingest(store, lambda: self.database, self.settings, self._fan_out, progress)
+            ingest.read(self.workers.listings())
         self.workers.release()
-
-    def fan_out(self, jobs: Iterable[Job]) -> Iterator[Outcome]:
-        yield from self._fan_out(jobs)
-        self.background.submit(self.pages.compile)  # the commit that follows leaves a core free
+        self.background.submit(self.pages.compile)  # the commit leaves a core free
+        ingest.commit()
 
     def measure_cohorts(self) -> None:
         now = times.now()

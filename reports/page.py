@@ -33,6 +33,7 @@ class Pages:
             undefined=jinja2.StrictUndefined,
             trim_blocks=True,
             lstrip_blocks=True,
+            optimized=False,  # folding constants costs a quarter of the compiling, and finds next to none
             bytecode_cache=jinja2.FileSystemBytecodeCache(str(make_private_folder(settings.layout.templates))),
         )
         jinja.filters |= {

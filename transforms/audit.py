@@ -9,7 +9,7 @@ import msgspec
 
 from ..config import VERSION
 from ..config.settings import Settings
-from .cohorts.judge import Judge
+from .cohorts.judge import BY_DAY, Judge
 from .cohorts.measure import measure_cohorts
 from .identity import lifecycle
 from .identity.bind import Binder
@@ -26,8 +26,10 @@ from .verdicts import apply_judgements
 
 _Result = TypeVar("_Result")
 _POLICY = ("timezone", "sources", "sweep_mapping", "remap", "identity", "gate", "cohorts")
-# With more new sweeps than this, judging them is worth sharing out among threads.
+# Judging fewer new sweeps than this takes less time than planning it with care.
 _FEW_SWEEPS = 100_000
+# Judging more takes far longer than identity does, so it is worth sharing out over identity's core too.
+_MANY_SWEEPS = 3_000_000
 
 
 class Audit:
@@ -46,9 +48,11 @@ class Audit:
     def start_identity(self) -> None:
         """It can choose its evidence while what both halves read is made ready."""
         database, manifest, cached_at = self.database, self.manifest, self._binder.cached_at(self.window)
-        are_few = manifest.rows_in("sweeps") - manifest.cache.sweeps < _FEW_SWEEPS
-        if cached_at is not None and self._judge.is_cached and are_few:
+        unjudged = manifest.rows_in("sweeps") - (manifest.cache.sweeps if self._judge.is_cached else 0)
+        if cached_at is not None and unjudged < _FEW_SWEEPS:
             database.expect_little()
+        elif unjudged < _MANY_SWEEPS:
+            database.leave_a_core()
         chosen = self._background.submit(self._binder.choose, cached_at)
         database.gather_logs()
         self.mode: Mode = "backfill" if self.window.since else "historical" if self._leaves_out_the_past() else "run"
@@ -71,8 +75,10 @@ class Audit:
     def measure_cohorts(self) -> None:
         if self.manifest.rows_in("writes"):  # whose they are comes from the bindings
             self._bound.result()
+        self._judge.find_stale_days()
+        staged = self._background.submit(self._stage_identity)
         self._judge.judge_store()
-        self._staged = self._background.submit(self._stage_changes)
+        self._staged = self._background.submit(_after, staged, self._stage_days)
         self._judge.narrow_to(self.window)
         self._measured = summarise_labels(self.database) | {
             "cohorts": measure_cohorts(self.database, self.settings, self.window),
@@ -81,23 +87,29 @@ class Audit:
 
     def save_identity(self) -> None:
         """This comes before acknowledgements are laid over the findings."""
-        if self._staged.result():
+        self._staged.result()
+        if self._have_findings_moved or self._is_cache_due:
             self.store.commit()
 
-    def _stage_changes(self) -> bool:
-        """Only a run of the present moves finding state. Returns whether there is anything to commit."""
+    def _stage_identity(self) -> None:
+        """Only a run of the present moves finding state."""
         store, is_run, database = self.store, self.mode == "run", self._binder.database
         findings, scope = self._identity.result()["findings"], self._binder.scope
-        have_findings_moved = is_run and lifecycle.store_changes(store, self._stored, findings)
-        if is_cache_due := self._judge.is_cache_behind or (is_run and scope.is_cache_behind):
+        self._have_findings_moved = is_run and lifecycle.store_changes(store, self._stored, findings)
+        self._is_cache_due = self._judge.is_cache_behind or (is_run and scope.is_cache_behind)
+        if self._is_cache_due:
             database.attach(store.root, store.manifest, "findings")
             scope.link_what_was_examined()
-            write_cache(database, store)
+            write_cache(database, store, (table for table in CACHE_TABLES if table not in BY_DAY))
+
+    def _stage_days(self) -> None:
+        if self._is_cache_due:
+            manifest = self.manifest
+            write_cache(self._binder.database, self.store, BY_DAY)
             # After a look back the stored findings may lag the evidence, so the next run must examine it all.
-            identity_rules = self._binder.rules if is_run else ""
-            generation, sweeps, until = store.manifest.generation, store.manifest.rows_in("sweeps"), self.window.until
-            store.manifest.cache = Cache(PROGRAM, generation, sweeps, self._judge.rules, identity_rules, until)
-        return have_findings_moved or is_cache_due
+            identity_rules = self._binder.rules if self.mode == "run" else ""
+            generation, sweeps, until = manifest.generation, manifest.rows_in("sweeps"), self.window.until
+            manifest.cache = Cache(PROGRAM, generation, sweeps, self._judge.rules, identity_rules, until)
 
     def conclude(self) -> Report:
         database, settings = self.database, self.settings

@@ -33,7 +33,9 @@ def ingest(site, database=None, between=lambda: None):
     between()
     store = Store.open(settings.layout.store)
     database = database or Database.connect(settings)
-    Ingest(store, lambda: database, settings, lambda jobs: map(run_job, jobs), lambda *_: None).run([listing])
+    stage = Ingest(store, lambda: database, settings, lambda jobs: map(run_job, jobs), lambda *_: None)
+    stage.read([listing])
+    stage.commit()
     return store
 
 

@@ -28,18 +28,19 @@ class Judge:
         database.define(cache_generation=manifest.cache.generation)
         define_rules(database, settings)
 
-    def judge_store(self) -> None:
-        database = self.database
+    def find_stale_days(self) -> None:
         if self.is_cached:
-            days = {row["day"] for row in database.rows("cohorts/stale_days")}
+            days = {row["day"] for row in self.database.rows("cohorts/stale_days")}
             if self.manifest.rows_in("writes"):
-                days |= {row["day"] for row in database.rows("cohorts/rewritten_days")}
+                days |= {row["day"] for row in self.database.rows("cohorts/rewritten_days")}
             self.stale = sorted(days)
+
+    def judge_store(self) -> None:
         redone = "true" if self.stale is None else _on_days(self.stale)
         self._judge("redone", redone, are_few=not self.is_cache_behind)
         for table in BY_DAY:
             cached = f"FROM stored_{table} WHERE NOT ({redone})"
-            database.define_view(f"all_{table}", f"{cached} UNION ALL BY NAME FROM redone_{table}")
+            self.database.define_view(f"all_{table}", f"{cached} UNION ALL BY NAME FROM redone_{table}")
 
     def narrow_to(self, window: Window) -> None:
         """Days that the window cuts through are judged again; the others are taken whole or left out."""

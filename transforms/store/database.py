@@ -118,6 +118,10 @@ class Database:
         others = set(self.column("SELECT name FROM duckdb_optimizers()")) - _VITAL_OPTIMIZERS
         self.execute(f"SET GLOBAL threads = 1; SET GLOBAL disabled_optimizers = '{','.join(others)}'")
 
+    def leave_a_core(self) -> None:
+        """For a branch: a query also runs on the thread that asks, and more threads than cores only add work."""
+        self.execute(f"SET GLOBAL threads = {min(MAX_THREADS, (os.cpu_count() or 1) - 1) or 1}")
+
     def branch(self) -> "Database":
         """The same tables, for use from another thread."""
         return Database(self.connection.cursor())
