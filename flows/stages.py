@@ -76,11 +76,8 @@ class Stages:
         self.workers.verify_store()
         store.collect_garbage()
         with progress_bar() as progress:
-            ingest = Ingest(store, lambda: self.database, self.settings, self._fan_out, progress)
-            ingest.read(self.workers.listings())
+            Ingest(store, lambda: self.database, self.settings, self._fan_out, progress).run(self.workers.listings())
         self.workers.release()
-        self.background.submit(self.pages.compile)  # the commit leaves a core free
-        ingest.commit()
 
     def measure_cohorts(self) -> None:
         now = times.now()
@@ -88,6 +85,7 @@ class Stages:
         self.audit = Audit(self.database, self.settings, self.store, window, now, self.background)
         self.audit.start_identity()
         self.audit.measure_cohorts()
+        self._compiling = self.background.submit(self.pages.compile)  # the next stage leaves a core free
 
     def export_evidence(self) -> None:
         self.draft = shelf.new_draft(self.layout)
@@ -123,6 +121,7 @@ class Stages:
         self._history = [*history.recent(layout), run]
         content = msgspec.json.encode(report)
         write_atomically(draft / shelf.JSON, content)
+        self._compiling.result()
         write_atomically(draft / shelf.PAGE, self.pages.report(report, evidence, self._history))
         folder = shelf.shelve(layout, draft, report)
         run.report = folder.name

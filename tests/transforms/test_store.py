@@ -33,9 +33,7 @@ def ingest(site, database=None, between=lambda: None):
     between()
     store = Store.open(settings.layout.store)
     database = database or Database.connect(settings)
-    stage = Ingest(store, lambda: database, settings, lambda jobs: map(run_job, jobs), lambda *_: None)
-    stage.read([listing])
-    stage.commit()
+    Ingest(store, lambda: database, settings, lambda jobs: map(run_job, jobs), lambda *_: None).run([listing])
     return store
 
 

@@ -51,7 +51,8 @@ class Ingest:
         self.problems: dict[str, str | None] = {}
         self.sources: dict[str, str] = {}  # for the paths whose file has another name than the store gives them
 
-    def read(self, listings: Iterable[Listing]) -> None:
+    def run(self, listings: Iterable[Listing]) -> None:
+        catalogue, manifest = self.catalogue, self.store.manifest
         outcomes = self._read(chain.from_iterable(map(self._changed_in, listings)))
         unopened = {
             kind: dict(problem for outcome in of_kind for problem in outcome.problems)
@@ -64,11 +65,9 @@ class Ingest:
         self._absorb_transcripts(outcomes[TRANSCRIPT])
         elsewhere = self._read_recorded()
         self._retire_unseen(TRANSCRIPT, elsewhere - self.problems.keys())
-        self.catalogue.note_problems({path: cause for path, cause in self.problems.items() if cause})
+        catalogue.note_problems({path: cause for path, cause in self.problems.items() if cause})
         self._digest_lookalikes()
 
-    def commit(self) -> None:
-        catalogue, manifest = self.catalogue, self.store.manifest
         self.unavailable = sorted(set(self.unavailable))
         if catalogue.is_changed:
             catalogue.save()
