@@ -17,8 +17,8 @@ def show(options: Namespace, document: object, lines: Callable[[], Iterable[str]
 
 
 def skip_unused_modules() -> None:
-    """PyArrow and DuckDB load NumPy and the cloud file systems where they can. They work without, as we do."""
-    for name in ("numpy", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs"):
+    """PyArrow and DuckDB load NumPy, cloudpickle and cloud file systems if they can. They work without, as we do."""
+    for name in ("numpy", "cloudpickle", "pyarrow._azurefs", "pyarrow._gcsfs", "pyarrow._hdfs", "pyarrow._s3fs"):
         sys.modules.setdefault(name, None)  # pyright: ignore[reportArgumentType]
 
 

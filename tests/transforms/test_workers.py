@@ -5,7 +5,7 @@ import json
 import pytest
 from session_audit.config.load import load
 from session_audit.flows import pipeline
-from session_audit.transforms.ingest import ingest, jobs
+from session_audit.transforms.ingest import ingest, jobs, shares
 from support import DAY, HOUR, T0, figures
 
 
@@ -18,7 +18,7 @@ def test_each_job_is_run_once_here_or_in_a_worker(site, monkeypatch, workers):
         site.sweep(f"{index:04x}", repo="/repo")
     expected, run_here, run_job = figures(site.run_cold()), [], jobs.run_job
     monkeypatch.setattr(ingest, "FAN_OUT_COST", 0)
-    monkeypatch.setattr(ingest, "JOB_COST", 0)
+    monkeypatch.setattr(shares, "LARGEST_JOB", 0)
     monkeypatch.setattr(jobs, "run_job", lambda job: run_here.append(job) or run_job(job))
     published = pipeline.execute(load(str(site.config)), None, T0 + DAY, start_method="spawn")
     assert figures(json.loads(published.json)) == expected

@@ -12,7 +12,7 @@ SELECT key_of(coalesce(label, session)) AS hub,
 FROM (SELECT *, located(trajectory_path) AS path FROM stored_records WHERE is_wanted(generation, key_of(session)))
 
 UNION ALL
-SELECT coalesce(key_of(marker_label), path_key(path)), NULL,
+SELECT if(marker_label IS NULL, path_key(path), key_of(marker_label)), NULL,
        [path_key(path), key_of(stem), key_of(native_id), key_of(parent_id), key_of(sentinel), key_of(marker_run_id),
         key_of(content), opening],
        plus_seconds(greatest(modified_at, began_at, last_event_at), grace_seconds())

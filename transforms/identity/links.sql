@@ -16,5 +16,5 @@ FROM (
     WHERE NOT is_uuid(session_id)
     GROUP BY session_id, recorded_at, is_ref HAVING count(*) > 1
 )
-WHERE key IS NOT NULL AND (key <> hub OR NOT is_settled)
+WHERE is_a_link(key) AND (key <> hub OR NOT is_settled)
 GROUP BY hub, key;

@@ -8,5 +8,5 @@ FROM (
     UNION ALL
     SELECT hub, false FROM stored_links WHERE NOT is_settled
 )
-WHERE key IS NOT NULL
+WHERE is_a_link(key)
 GROUP BY key;

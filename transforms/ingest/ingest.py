@@ -27,14 +27,9 @@ from .probe import probe_all
 from .reach import why_unreachable
 from .reader import FileState, Reader
 from .rehome import PLACE, SAME_DAMAGE, Retired, carry_over_rejects, rehome
+from .shares import FAN_OUT_COST, shares_of
 from .side_files import PACKINGS, TRANSCRIPT
 from .signatures import Files, Listed, reading_of
-
-# The cost of each file and of each byte, as the transcript bytes that could be searched in the same time.
-_TRANSCRIPT_COSTS, _LOG_COSTS = (250_000, 1), (25_000, 12)
-JOB_COST = 400_000_000
-# Below this a worker would spend longer loading its libraries than reading.
-FAN_OUT_COST = 500_000_000
 
 Progress = Callable[[int, int], None]
 
@@ -102,18 +97,15 @@ class Ingest:
             catalogue.recall(files)
         states = {path: state for path in files if (state := catalogue.state(kind, path))}
         facts = catalogue.facts([state.file_id for state in states.values()]) if kind == TRANSCRIPT else {}
-        new_job = partial(Job, kind, self.settings, reading_of(kind, self.settings), self.store.generation)
-        per_file, per_byte = _TRANSCRIPT_COSTS if kind == TRANSCRIPT else _LOG_COSTS
-        jobs = [job := new_job()]
+        tasks, sizes = [], []
         for new_id, (path, file) in zip(catalogue.allot_ids(len(files)), files.items(), strict=True):
-            if job.cost >= JOB_COST and job.tasks:
-                jobs.append(job := new_job())
             state = states.get(path)
             known = state and facts.get(state.file_id)
-            job.tasks.append(Task(path, self.sources.get(path, path), new_id, file.signature, state, known))
+            tasks.append(Task(path, self.sources.get(path, path), new_id, file.signature, state, known))
             unread = file.size - state.offset if state and file.size > state.offset else file.size
-            job.cost += per_file + unread * per_byte * (10 if path.endswith(PACKINGS) else 1)
-        return jobs
+            sizes.append(unread * 10 if path.endswith(PACKINGS) else unread)
+        new_job = partial(Job, kind, self.settings, reading_of(kind, self.settings), self.store.generation)
+        return [new_job(tasks[share], cost) for share, cost in shares_of(kind, sizes)]
 
     def _read(self, batches: Iterable[list[Listed]]) -> dict[str, list[Outcome]]:
         """The reading of each batch begins while the next is still being listed. A small one is read here."""

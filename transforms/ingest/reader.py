@@ -7,7 +7,7 @@ import stat
 import sys
 import time
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
 
 import msgspec
@@ -126,7 +126,13 @@ class Reader:
             setattr(state, name, getattr(previous, name))
         return True
 
-    def blocks(self, *, may_be_document: bool = False) -> Iterator[Block]:
+    def blocks(self, *, may_be_document: bool = False) -> Iterable[Block]:
+        opening, state = self.opening, self.state
+        if len(opening) == state.size_bytes and not state.offset and opening[:2] == b'{"' and opening[-1:] == b"\n":
+            return [self._consume(opening)]  # most files: short, plain and finished
+        return self._cut_into_blocks(may_be_document)
+
+    def _cut_into_blocks(self, may_be_document: bool) -> Iterator[Block]:
         state, chunks, unfinished, unfinished_bytes = self.state, self._chunks(), [], 0
         for chunk in chunks:
             if may_be_document and _DOCUMENT.match(chunk):
@@ -188,26 +194,26 @@ class Reader:
         return block
 
     def _chunks(self) -> Iterator[bytes]:
-        """A plain file is read up to the size seen on opening, so that a busy writer cannot keep a run going."""
-        position, size = self.state.offset, self.state.size_bytes
+        chunks = self._unpacked() if self.is_packed else self._plain()
         try:
-            if position == 0:
-                rest = self._unpacked() if self.is_packed else None
-                first = next(rest, b"") if rest else self.opening
-                if fault := _wrong_format(first):
-                    self.fault = fault
+            if not self.state.offset and (first := next(chunks, b"")):
+                self.fault = _wrong_format(first)
+                if self.fault:
                     return
-                if first:
-                    yield first
-                if rest:
-                    yield from rest
-                    return
-                position = len(first)
-            while position < size and (chunk := os.pread(self._descriptor, _read_size(size - position), position)):
-                position += len(chunk)
-                yield chunk
+                yield first
+            yield from chunks
         except OSError as error:
             self.fault, self.state.signature = f"the rest {describe(error)}", 0  # so the next run tries again
+
+    def _plain(self) -> Iterator[bytes]:
+        """Up to the size seen on opening, so that a busy writer cannot keep a run going."""
+        position, size = self.state.offset, self.state.size_bytes
+        if not position and self.opening:
+            position = len(self.opening)
+            yield self.opening
+        while position < size and (chunk := os.pread(self._descriptor, _read_size(size - position), position)):
+            position += len(chunk)
+            yield chunk
 
     def _unpacked(self) -> Iterator[bytes]:
         """zlib-ng unpacks faster, but withholds the last rows before a cut."""
@@ -237,8 +243,6 @@ def _read_size(left: int) -> int:
 
 
 def _wrong_format(opening: bytes) -> str | None:
-    if opening.startswith(b'{"'):
-        return None
     if opening.startswith((b"\xff\xfe", b"\xfe\xff", b'{\0"\0', b'\0{\0"')):
         return "the file is UTF-16: save it as UTF-8"
     if _MULTILINE_ARRAY.match(opening[:4096].removeprefix(BOM)):

@@ -5,7 +5,7 @@ Records are decoded only up to the first real user turn. After that, a byte sear
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from datetime import tzinfo
 from typing import Any
 
@@ -81,10 +81,9 @@ class Transcript:
         return self
 
     def _read_block(self, block: Block) -> None:
-        if not self.facts.is_head_settled:
-            self._read_head(block)
+        decoded = 0 if self.facts.is_head_settled else self._read_head(block)
         if self.adapter:
-            self._read_body(block, self.adapter)
+            self._read_body(block, self.adapter, decoded)
 
     def _read_tail(self, reader: Reader, grace_hours: float) -> None:
         state = reader.state
@@ -114,7 +113,8 @@ class Transcript:
         if len(self.damage) < MAX_DAMAGE_KEPT:
             self.damage[number] = cause
 
-    def _read_head(self, block: Block) -> None:
+    def _read_head(self, block: Block) -> int:
+        """Returns how much of the block it decoded."""
         content, start, number = block.content, 0, block.first_line
         while start < len(content):
             end = content.find(b"\n", start) + 1 or len(content)
@@ -128,14 +128,15 @@ class Transcript:
                     if number == self.facts.first_user_line and number in self.damage:
                         up_to_prompt = salvage(line.strip())[: index + 1]
                         self._is_damage_after_prompt = not any(piece.cause for piece in up_to_prompt)
-                    return
+                    return end
             if not self.adapter:
                 self._lines_left -= 1
                 if self._lines_left <= 0:
-                    return
+                    break
             start, number = end, number + 1
+        return start
 
-    def _read_body(self, block: Block, adapter: Adapter) -> None:
+    def _read_body(self, block: Block, adapter: Adapter, decoded: int) -> None:
         content, facts = block.content, self.facts
         position = stringzilla.find(content, _TOKEN)
         while position >= 0 and len(facts.quoted) < MAX_QUOTED:
@@ -145,9 +146,7 @@ class Transcript:
                 facts.quoted_lines.append(block.first_line + stringzilla.count(content, b"\n", 0, position))
             position = stringzilla.find(content, _TOKEN, position + 1)
 
-        spans = _lines_holding(content, (*adapter.needles, b"\0"))
-        if _has_glued_line(content, adapter.opening):
-            spans.update(_glued_lines(content, adapter.opening))
+        spans = _lines_holding(content, adapter.needles) | _suspect_lines(content, adapter.opening, decoded)
         if (spans or facts.has_writes) and (first_write := self._read_lines(block, adapter, spans)) is not None:
             self._read_lines(block, adapter, _lines_holding(content, adapter.failure_needles, first_write) - spans)
 
@@ -225,14 +224,14 @@ def _lines_holding(content: bytes, needles: tuple[bytes, ...], start: int = 0) -
     return spans
 
 
-def _has_glued_line(content: bytes, opening: bytes) -> bool:
-    if (last := stringzilla.rfind(content, opening)) <= 0:
-        return False
-    end = last + len(opening)
-    return stringzilla.count(content, opening, 1, end) > stringzilla.count(content, b"\n" + opening, 0, end)
-
-
-def _glued_lines(content: bytes, opening: bytes) -> Iterator[Span]:
-    for start, end in _lines_holding(content, (opening,)):
-        if content.find(opening, start + 1, end) >= 0:
-            yield start, end
+def _suspect_lines(content: bytes, opening: bytes, start: int) -> set[Span]:
+    """The lines from `start` on that hold a NUL, or a record's opening after their own start."""
+    spans = _lines_holding(content, (b"\0",), start)
+    if (last := stringzilla.rfind(content, opening, start + 1)) >= 0:
+        end = last + len(opening)
+        if stringzilla.count(content, opening, start + 1, end) > stringzilla.count(
+            content, b"\n" + opening, start, end
+        ):
+            lines = _lines_holding(content, (opening,), start)
+            spans |= {(first, end) for first, end in lines if content.find(opening, first + 1, end) >= 0}
+    return spans

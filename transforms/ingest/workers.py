@@ -76,7 +76,7 @@ class Workers:
         return (begun[each].result() if each in begun else list_sources(self._settings, each) for each in _LISTINGS)
 
     def fan_out(self, jobs: "Iterable[Job]") -> "Iterator[Outcome]":
-        """The workers take jobs from the front as they come, and this process then takes them from the back."""
+        """The workers take jobs in order as they come, and this process joins them once all have come."""
         pool = self._pool
         if pool is None:
             yield from map(_run, list(jobs))  # planned first, so that progress knows the total
@@ -86,9 +86,8 @@ class Workers:
         try:
             unfinished = {feeders.submit(_run_in, pool, job): job for job in jobs}
             while unfinished:
-                last = next(reversed(unfinished))
-                if last.cancel():
-                    yield _run(unfinished.pop(last))
+                if taken := next((each for each in unfinished if each.cancel()), None):
+                    yield _run(unfinished.pop(taken))
                 else:
                     futures.wait(unfinished, return_when=futures.FIRST_COMPLETED)
                 for future in [each for each in unfinished if each.done()]:
@@ -120,7 +119,6 @@ def _start_worker() -> None:
     os.environ["POLARS_MAX_THREADS"] = "1"
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    os.nice(3)  # with too few cores, listing should fill the main process's pauses rather than delay it
     gc.disable()  # ingest makes millions of objects and no cycles
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 

@@ -36,9 +36,10 @@ CREATE MACRO swept_file(repo, path)
 
 CREATE MACRO stem_of(path) AS parse_filename(regexp_replace(path, stem_ending(), ''), false, 'forward_slash');
 
--- The keys by which identity finds the evidence that a change bears on.
-CREATE MACRO key_of(name) AS CASE WHEN name IS NOT NULL THEN hash(lower(name)) END;
-CREATE MACRO path_key(path) AS CASE WHEN path IS NOT NULL THEN hash(path) END;
+-- The keys by which identity finds the evidence that a change bears on. A null has one too, which links nothing.
+CREATE MACRO key_of(name) AS hash(lower(name));
+CREATE MACRO path_key(path) AS hash(path);
+CREATE MACRO is_a_link(key) AS key <> hash(NULL::TEXT);
 CREATE MACRO is_about_a_source(kind) AS list_contains(source_kinds(), kind);
 
 -- A fork replays its parent's calls, under new times. An id with a space is a line number, which any file may have.

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from math import ceil
 from pathlib import Path
 from typing import Any
 
@@ -60,8 +59,7 @@ class PartWriter:
     def _flush(self) -> None:
         writer = self._writer or self._open()
         if self._waiting:
-            groups = self._waiting_rows // ROW_GROUP_ROWS or 1
-            writer.write_table(pa.concat_tables(self._waiting), row_group_size=ceil(self._waiting_rows / groups))
+            writer.write_table(pa.concat_tables(self._waiting), row_group_size=2 * ROW_GROUP_ROWS)
         self._rows += self._waiting_rows
         self._waiting, self._waiting_rows = [], 0
         if self._rows >= FULL_PART_ROWS:
