@@ -6,11 +6,14 @@ from math import ceil, floor, log10
 
 from msgspec import Struct
 
+from ..config.text import printable
 from ..transforms.result import UNMARKED, Cohort, Report
 from .history import Run
 
 MAX_DAYS = 366
 STRIP_DAYS = 7
+# Of a deployment's label: the letters of its name, and the width of each on a phone.
+_LONGEST_NAME, _LETTER_WIDTH = 12, 2.8
 
 
 class Segment(Struct):
@@ -27,11 +30,22 @@ class Series(Struct):
     lines: list[tuple[float, float, float, float]]
 
 
+class Deployment(Struct):
+    x: float
+    day: date
+    name: str
+    label: str = ""  # none where it would run into another
+
+    @property
+    def anchor(self) -> str:
+        return "end" if self.x > 50 else "start"
+
+
 class Daily(Struct):
     first: date
     last: date
     panels: list[Series]
-    deployments: list[tuple[float, str]]
+    deployments: list[Deployment]
     days_without_data: int
 
 
@@ -102,11 +116,25 @@ def daily(cohort: Cohort, report: Report) -> Daily:
         (each.policy.since or (None if report.since else each.first_sweep), each.name) for each in report.cohorts
     )
     marks = [
-        (100 * (at.date() - first).days / span, name)
+        Deployment(100 * (at.date() - first).days / span, at.date(), name)
         for at, name in deployed
         if at and first <= at.date() <= last and name != UNMARKED
     ]
-    return Daily(first, last, [coverage, rate], sorted(marks), span - len(days))
+    _label(sorted(marks, key=lambda mark: mark.name != cohort.name))
+    return Daily(first, last, [coverage, rate], sorted(marks, key=lambda mark: mark.x), span - len(days))
+
+
+def _label(marks: list[Deployment]) -> None:
+    """The first come first served."""
+    taken: list[tuple[float, float]] = []
+    for mark in marks:
+        name = printable(mark.name, keep="")
+        label = f"{name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + '…'} deployed"
+        width = len(label) * _LETTER_WIDTH
+        left = mark.x - width if mark.anchor == "end" else mark.x
+        if all(left >= end or left + width <= start for start, end in taken):
+            mark.label = label
+            taken.append((left, left + width))
 
 
 def strip(history: list[Run], now: datetime) -> tuple[datetime, float, list[tuple[float, Run]]]:

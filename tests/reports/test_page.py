@@ -94,6 +94,22 @@ def test_accessible_and_no_wider_than_the_screen(demo, site, scheme, width):
 
 
 @needs_browser
+def test_deployments_close_together_are_all_named_and_never_overprinted(site):
+    until = site.healthy_cohort(producer="v5")
+    for name, day in (("v2", 0), ("v3", 1), ("v4", 4)):
+        site.sweep(at=T0 + day * DAY, start=T0 + day * DAY, producer=name)
+    site.run(until)
+    with opened(site.data / "reports/latest/index.html", viewport={"width": 360, "height": 800}) as page:
+        page.evaluate("document.querySelectorAll('details').forEach((each) => (each.open = true))")
+        charts = page.locator(".columns:has(.plot)").filter(has_text="v5 deployed")
+        labels = charts.locator("figure").first.locator("text", has_text="deployed").all()
+        boxes = sorted((box["x"], box["x"] + box["width"]) for box in (label.bounding_box() for label in labels))
+        assert len(boxes) == 2
+        assert boxes[0][1] <= boxes[1][0]
+        expect(page.locator("main")).to_contain_text("Also deployed: v2 on 2026-03-02, v3 on 2026-03-03.")
+
+
+@needs_browser
 def test_sort_filter_and_drill_down_by_keyboard(demo):
     with opened(demo / "index.html") as page:
         queue = page.locator("#cohort-2 .queue")

@@ -3,7 +3,7 @@
 import shutil
 
 import pytest
-from harness_records import ID, PARENT, codex, codex_turn
+from harness_records import ID, codex, codex_turn
 from support import DAY, HOUR, MINUTE, T0, cohort, figures, jsonl
 
 BEFORE, DURING = T0 - HOUR, T0 + 10 * MINUTE
@@ -75,8 +75,9 @@ def test_a_fork_does_not_write_again_what_it_replays(site, is_parent_late):
         call = codex("response_item", type="custom_tool_call", name="apply_patch", call_id=name, input=patch)
         return call | {"timestamp": at}
 
-    parent = [codex("session_meta", id=PARENT, cwd="/repo") | {"timestamp": BEFORE}, *codex_turn("Hi")]
-    fork = codex("session_meta", id=ID, cwd="/repo", forked_from_id=PARENT)
+    parent_id = site.uuid()
+    parent = [codex("session_meta", id=parent_id, cwd="/repo") | {"timestamp": BEFORE}, *codex_turn("Hi")]
+    fork = codex("session_meta", id=ID, cwd="/repo", forked_from_id=parent_id.upper())
     site.append("transcripts/fork.jsonl", jsonl(fork, *parent, patch("replayed", T0), patch("own", T0)), T0)
     for name in ("replayed", "own"):
         site.sweep(verdict="refuse", path=name, mtime=T0, repo="/repo")

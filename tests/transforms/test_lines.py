@@ -293,3 +293,9 @@ def test_a_row_after_a_cut_is_recovered_and_a_cut_row_is_never_finished(first, s
 def test_a_ref_followed_by_junk_is_the_ref_and_one_unreadable_line(site, junk):
     site.append("records/a.trajectory_ref.json", b'{\n "session_id": "a"\n}' + junk, T0)
     assert nonzero(site.run()["lines"]["records"]) == {"read": 2, "accepted": 1, "unreadable": 1}
+
+
+@pytest.mark.parametrize("stump", [b'{"ts":', b'{"paths":[', b'{"ts":1,'])
+def test_a_last_row_needs_no_newline_wherever_the_row_before_it_was_cut(site, stump):
+    site.append(site.sweeps, stump + jsonl(site.sweep_row())[:-1])
+    assert nonzero(site.run()["lines"]["sweeps"]) == {"read": 2, "accepted": 1, "unreadable": 1}

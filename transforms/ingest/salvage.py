@@ -54,7 +54,8 @@ def finished_length(tail: bytes) -> int:
             is_after_damage = True
             continue
         before = tail[: piece.end - len(piece.raw)].rstrip() if is_after_damage else b""
-        if before.endswith((b":", b"[", b",")):  # perhaps a part of the row still being written
+        # This may be a part of the row still being written, unless it names a session as only a row does.
+        if before.endswith((b":", b"[", b",")) and "session_id" not in _DECODER.decode(piece.raw.decode("latin-1")):
             break
         length = piece.end
     return length

@@ -45,10 +45,10 @@ CREATE MACRO is_about_a_source(kind) AS list_contains(source_kinds(), kind);
 -- A fork replays its parent's calls, under new times. An id with a space is a line number, which any file may have.
 CREATE VIEW own_writes WITH (defer_binding) AS
 WITH children AS MATERIALIZED (
-    SELECT file_id, parent_id FROM stored_transcripts WHERE parent_id <> native_id AND has_writes
+    SELECT file_id, lower(parent_id) AS parent FROM stored_transcripts WHERE parent <> lower(native_id) AND has_writes
 ),
 parents AS MATERIALIZED (
-    SELECT children.file_id AS child_id, t.file_id FROM stored_transcripts t JOIN children ON native_id = children.parent_id
+    SELECT children.file_id AS child_id, t.file_id FROM stored_transcripts t JOIN children ON lower(native_id) = parent
 )
 FROM stored_writes ANTI JOIN (
     SELECT child_id AS file_id, call_id, path FROM stored_writes JOIN parents USING (file_id)
