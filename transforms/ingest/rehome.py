@@ -58,29 +58,40 @@ def rehome(store: Store, kind: str, new_parts: dict[str, list[Part]], retired: R
 
 
 def _rehome_rejects(store: Store, kind: str, old: _Lines, new: _Lines, retired: Retired, known: pl.Series) -> None:
-    """Junk and heartbeats recur in any file, so a log is `known` by its events having moved.
-
-    One with no events is known by its path, or by having just vanished.
-    """
+    """`known` are the old versions some of whose events have moved."""
     old_damage, new_damage = old.rejects.filter(~_IS_OTHER), new.rejects.filter(~_IS_OTHER)
     others = _found_again(old.rejects.filter(_IS_OTHER), new.rows())
     readable_now = old_damage.join(new.rows(_IS_OTHER), on="digest", how="semi")
     before, after, *dropped = pl.collect_all([old_damage, new_damage, others, readable_now])
     if before.height:
-        is_known, has_just_gone = among("file_id", known), among("file_id", retired.just_now)
-        has_no_events = ~among("file_id", old.events.select("file_id").unique().collect()["file_id"])
-        is_replaced = pl.col("origin").is_in(retired.reread)
-        endings = before.filter("is_provisional", is_known | has_no_events & has_just_gone & is_replaced)
-        if endings.height:
+        before = _with_successors(before, old, after["origin"], retired, known)
+        if (endings := before.filter("is_provisional", "has_successor")).height:
             dropped.append(_gone_past(endings, old.rows(~pl.col("is_provisional")), new.rows()))
-        dropped.append(before.filter("is_provisional", _IS_REF, is_replaced))
-        may_have_moved = among("origin", after["origin"]) | has_just_gone & ~_IS_REF
-        before = before.filter(is_known | has_no_events & may_have_moved)
+        dropped.append(before.filter("is_provisional", _IS_REF, "is_replaced"))
+        before = before.filter("may_have_moved")
         # A run may have seen a log beside its copy. The event before a line shows that both hold the same one.
         placed = after.lazy().join(new.events, left_on="context", right_on="digest", how="semi")
         dropped.append(before.lazy().join(placed, on=SAME_DAMAGE, how="semi").collect())
     # The writer of records keeps a bad line last, so there the row before it changes.
     carry_over_rejects(store, before, after, ["digest"] if kind == "records" else SAME_DAMAGE, retired.busy, dropped)
+
+
+def _with_successors(
+    damage: pl.DataFrame, old: _Lines, damaged_now: pl.Series, retired: Retired, known: pl.Series
+) -> pl.DataFrame:
+    """Says of each old line whether its log lives on among the new files.
+
+    Junk and heartbeats recur in any file, so only events that moved prove it. A log with no events is known by its
+    path, and less surely by having just vanished.
+    """
+    is_known, has_just_gone = among("file_id", known), among("file_id", retired.just_now)
+    has_no_events = ~among("file_id", old.events.select("file_id").unique().collect()["file_id"])
+    is_replaced = pl.col("origin").is_in(retired.reread)
+    return damage.with_columns(
+        is_replaced=is_replaced,
+        has_successor=is_known | has_no_events & has_just_gone & is_replaced,
+        may_have_moved=is_known | has_no_events & (among("origin", damaged_now) | has_just_gone & ~_IS_REF),
+    )
 
 
 def carry_over_rejects(
