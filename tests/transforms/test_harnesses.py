@@ -313,3 +313,17 @@ def test_no_odd_value_in_any_field_stops_an_adapter(tmp_path, odd):
             for variant in variants(record):
                 facts = read(tmp_path, [*records[:index], variant, *records[index + 1 :]]).facts
                 assert facts.lane in ("wrapper", "interactive", "child", "unknown")
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        [claude("<command-name>/model</command-name>"), claude(WORN), ANSWER],
+        [*(grok("user_message_chunk", content={"text": part}) for part in ("Context\n", WORN)), grok("plan")],
+    ],
+    ids=["claude-code", "grok-build"],
+)
+def test_a_cut_off_user_record_leaves_what_came_before_it_in_doubt(tmp_path, rows):
+    before, prompt, after = rows
+    facts = read(tmp_path, [before, jsonl(prompt).partition(b"_SESSION")[0], after]).facts
+    assert (facts.lane, facts.reason) == ("unknown", "damaged")

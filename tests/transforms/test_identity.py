@@ -395,3 +395,12 @@ def test_two_unended_starts_with_one_sentinel_are_one_orphan(site):
     for label in ("a000", "a001"):
         site.start(label, T0, run_id=site.uuid(), sentinel_uuid=sentinel, minted_by="launcher")
     assert [each["cause"] for each in findings(site.run(T0 + 2 * DAY))] == ["never_ended"]
+
+
+@pytest.mark.parametrize("names_its_file", [True, False])
+def test_a_file_named_by_a_uuid_in_capitals_is_its_sessions(site, names_its_file):
+    run_id = site.uuid().upper()
+    log = site.grok(run_id)
+    site.record("ab12", log if names_its_file else None, harness="grok-build", session_id=run_id)
+    report = site.run()
+    assert (nonzero(report["bindings"]), findings(report)) == ({"bound" if names_its_file else "found": 1}, [])

@@ -5,7 +5,7 @@ FROM sessions s LEFT JOIN transcripts t USING (path);
 
 CREATE OR REPLACE TABLE candidates AS
 WITH seeking AS MATERIALIZED (
-    SELECT s.*, gone.opening, stem_of(s.path) AS stem
+    SELECT s.*, gone.opening, as_id(stem_of(s.path)) AS stem
     FROM transcripts gone
     RIGHT JOIN (FROM sessions JOIN (FROM recorded WHERE NOT is_present) USING (session_no)) s USING (file_id)
     -- Only a file that is gone may be stood in for, not a pipe or a folder that the record names.
@@ -23,7 +23,8 @@ UNION ALL
 SELECT session_no, file_id, false, bool_or(is_moved) FROM (
     -- A record with nothing to test can still follow its file, by a name too long to recur or by how it opens.
     SELECT session_no, file_id, strlen(name) >= 32 AS is_moved
-    FROM (SELECT file_id, unnest([sentinel, native_id, marker_run_id, marker_label, stem]) AS name FROM transcripts)
+    FROM (SELECT file_id, unnest([sentinel, native_id, marker_run_id, marker_label, as_id(stem)]) AS name
+          FROM transcripts)
     JOIN names USING (name)
     UNION ALL
     SELECT session_no, transcripts.file_id, true FROM transcripts JOIN seeking USING (opening) WHERE has_conversation

@@ -1,7 +1,7 @@
 """A finding opens on evidence, and closes only when its subject is examined again and is sound."""
 
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from datetime import datetime
 
 import msgspec
@@ -9,6 +9,7 @@ import polars as pl
 from xxhash import xxh3_64_hexdigest
 
 from ...config.settings import Settings
+from ...config.times import iso
 from ..result import KINDS, SOURCE_KINDS, Finding
 from ..store.database import Database, Row, stage
 from ..store.schemas import table_of
@@ -61,12 +62,7 @@ def advance(database: Database, settings: Settings, stored: list[Finding], at: d
             by_member[finding.kind, session].append(finding)
     findings: dict[str, Finding] = {}
     for row in _raised_rows(database):
-        # A group keeps its id when a session joins or leaves it, or its file moves.
-        groups = (each for session in row["sessions"] or () for each in by_member.get((row["kind"], session), ()))
-        before = min((each for each in groups if each.id not in findings), key=_seniority, default=None)
-        identifier = before.id if before else finding_id(row["kind"], row["subject"])
-        if identifier in findings:
-            identifier = finding_id(row["kind"], " ".join(row["sessions"]))
+        identifier = _identifier(row, earlier, by_member, findings)
         findings[identifier] = _raised(identifier, row, earlier.get(identifier), at, digest)
 
     lapsed = [finding for finding in stored if finding.id not in findings]
@@ -88,6 +84,21 @@ def _raised_rows(database: Database) -> Iterator[Row]:
         if database.has_rows(_RAISED_FROM.get(kind, "troubled")):
             for row in database.stream(stage(f"identity/raised/{kind}")):
                 yield defaultdict(lambda: None, row, kind=kind)
+
+
+def _identifier(
+    row: Row, earlier: dict[str, Finding], by_member: dict[tuple[str, str], list[Finding]], taken: Container[str]
+) -> str:
+    # A group keeps its id when a session joins or leaves it, or its file moves.
+    groups = (each for session in row["sessions"] or () for each in by_member.get((row["kind"], session), ()))
+    before = min((each for each in groups if each.id not in taken), key=_seniority, default=None)
+    identifier = before.id if before else finding_id(row["kind"], row["subject"])
+    if identifier in taken:
+        return finding_id(row["kind"], " ".join(row["sessions"]))
+    namesake = earlier.get(identifier)
+    if row["born_at"] and namesake and namesake.occurred_at and namesake.occurred_at < row["born_at"]:
+        return finding_id(row["kind"], f"{row['subject']} {iso(row['born_at'])}")  # a later run took the file's name
+    return identifier
 
 
 def _raised(identifier: str, row: Row, before: Finding | None, at: datetime, digest: str) -> Finding:
@@ -129,6 +140,11 @@ def _has_grown(before: Finding, now: Finding) -> bool:
         or now.evidence_generation > before.evidence_generation
         or (before.severity, now.severity) == ("info", "alert")
         or (now.sessions != before.sessions and not set(now.sessions) <= set(before.sessions))
+        or (
+            now.kind == "sentinel_mismatch"
+            and now.config_digest == before.config_digest
+            and (now.cause, now.path) != (before.cause, before.path)
+        )
     )
 
 

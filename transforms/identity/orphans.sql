@@ -2,7 +2,9 @@
 CREATE OR REPLACE TABLE unclaimed_runs AS
 WITH unrecorded AS MATERIALIZED (FROM counted_transcripts ANTI JOIN bindings USING (file_id) WHERE lane = 'wrapper'),
 launches AS MATERIALIZED (
-    FROM chosen_starts WHERE run_id IN (SELECT stem FROM unrecorded) OR sentinel IN (SELECT sentinel FROM unrecorded)
+    FROM chosen_starts
+    WHERE run_id IN (SELECT lower(stem) FROM unrecorded)
+       OR sentinel IN (SELECT sentinel FROM unrecorded)
 ),
 loose AS MATERIALIZED (
     SELECT t.file_id, t.path, t.harness, t.dedicated, t.stem, t.content, t.has_conversation, t.native_id,
@@ -14,7 +16,7 @@ loose AS MATERIALIZED (
            coalesce(t.sentinel, teed.sentinel, min(file_run(t.folder, t.stem)) OVER (
                PARTITION BY coalesce(CASE WHEN t.has_conversation THEN t.content END, t.path))) AS run
     FROM unrecorded t
-    LEFT JOIN launches teed ON teed.run_id = t.stem
+    LEFT JOIN launches teed ON teed.run_id = lower(t.stem)
     LEFT JOIN launches launched ON launched.sentinel = t.sentinel
 ),
 names AS MATERIALIZED (SELECT run, unnest([sentinel, run_id, native_id, lower(stem)]) AS name FROM loose),
@@ -66,3 +68,10 @@ SELECT run, coalesce(i.sentinel, u.sentinel) AS sentinel, coalesce(i.run_id, u.r
        CASE WHEN i.run IS NULL THEN u.line ELSE i.own.line END AS line,
        least(i.started_at, u.started_at) AS started_at, coalesce(i.ended_at, u.started_at) AS ended_at
 FROM idle i FULL JOIN unended u USING (run);
+
+-- A run with no sentinel is known by its file's name, which a later run may take. This is when the last one began.
+CREATE OR REPLACE VIEW file_runs WITH (defer_binding) AS
+SELECT file_run(folder, stem) AS run, max(coalesce(began_at, st.started_at)) AS born_at
+FROM (FROM transcripts WHERE dedicated IS NOT NULL) t
+LEFT JOIN chosen_starts st ON st.label = t.stem AND st.started_at <= t.active_at
+GROUP BY ALL;

@@ -34,7 +34,7 @@ tested AS (
            -- A subagent or fork carries its parent's marker and id, and never competes for them.
            t.lane <> 'child' OR is_via_parent AS may_compete,
            coalesce(t.sentinel <> s.sentinel, false) AS is_vetoed,
-           coalesce(t.stem = s.label OR t.stem = s.session_id, false) AS is_stem_right,
+           coalesce(t.stem = s.label OR s.session_id IN (t.stem, as_id(t.stem)), false) AS is_stem_right,
            coalesce(t.stem = s.label AND is_label_reused, false) AS is_reused,
            CASE
                WHEN is_vetoed THEN NULL

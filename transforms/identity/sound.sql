@@ -1,19 +1,23 @@
 -- The open findings whose subject was examined again in this run. Those no longer raised are resolved.
 -- One whose evidence is deleted, out of reach or outside the window is not among them.
-WITH open AS MATERIALIZED (SELECT id, kind, subject, sessions, path, occurred_at FROM chosen_findings
+WITH open AS MATERIALIZED (SELECT id, kind, cause, subject, sessions, path, occurred_at FROM chosen_findings
     WHERE state <> 'resolved'),
-members AS MATERIALIZED (SELECT id, kind, unnest(sessions) AS session FROM open),
+members AS MATERIALIZED (SELECT id, kind, cause, unnest(sessions) AS session FROM open),
 states AS (
-    SELECT unnest(list_distinct([session, ref_session])) AS session, state, is_out_of_reach, is_substituted
-    FROM bindings
+    SELECT unnest(list_distinct([session, ref_session])) AS session, state, is_out_of_reach, is_substituted,
+           coalesce(proof = 'dedicated_path' AND NOT has_conversation, false) AS is_only_a_name
+    FROM (SELECT file_id, has_conversation FROM transcripts) RIGHT JOIN bindings USING (file_id)
     JOIN (FROM sessions WHERE session IN (SELECT session FROM members) OR ref_session IN (SELECT session FROM members))
       USING (session_no)
 ),
-runs AS MATERIALIZED (FROM open WHERE kind = 'orphan_run')
+-- Nothing about a later run of the same file name mends the run that it overwrote.
+runs AS MATERIALIZED (FROM open ANTI JOIN file_runs ON subject = run AND occurred_at < born_at WHERE kind = 'orphan_run')
 SELECT id FROM members LEFT JOIN states USING (session)
 GROUP BY id, kind
 HAVING bool_and(coalesce(
-    CASE kind
+    -- Emptying a file does not mend what was wrong with its content.
+    NOT (is_only_a_name AND coalesce(cause IN ('same_content', 'wrong_marker', 'not_first_marker'), false))
+    AND CASE kind
         WHEN 'journal_collision' THEN state IS NOT NULL
         WHEN 'missing_transcript' THEN NOT is_out_of_reach AND state IN ('bound', 'found', 'unproven', 'mismatch')
         WHEN 'unlinked_session' THEN NOT is_out_of_reach AND state NOT IN ('unlinked', 'pending')
@@ -29,7 +33,7 @@ WHERE subject IN (SELECT run FROM unclaimed_runs WHERE is_claimed)
    OR subject IN (SELECT file_run(folder, stem) FROM transcripts WHERE is_present AND lane <> 'wrapper')
    OR (subject, path) IN (SELECT (t.sentinel, t.path) FROM transcripts t WHERE is_present AND lane = 'child')
 UNION
--- A later run that took the same file name claims the file, but not the run that it overwrote.
+-- Where the ledger does not show such a later run, its record may.
 SELECT id
 FROM sessions s
 JOIN (SELECT session_no, id, occurred_at

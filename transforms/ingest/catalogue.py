@@ -10,6 +10,7 @@ from ..store.schemas import table_of
 from ..store.store import Store
 from .harnesses.base import Facts
 from .jobs import Outcome
+from .moves import possible_moves
 from .reader import FileState
 from .side_files import TRANSCRIPT
 from .signatures import Files, Listed
@@ -141,6 +142,13 @@ class Catalogue:
         self._hold(among("file_id", undigested))
         states = (self._held[file_id] for file_id in undigested if file_id not in self._amended)
         return alike.select("file_id", "path").rows() + [(state.file_id, state.path) for state in states]
+
+    def possible_moves(self) -> list[tuple[FileState, str]]:
+        """Each transcript that has just vanished, with each path that may be its new one."""
+        gone = [state for file_id in self._amended if (state := self._held[file_id]).kind == TRANSCRIPT]
+        if not (gone and (outcomes := self._read.get(TRANSCRIPT))):
+            return []
+        return [(self._held[file_id], path) for file_id, path in possible_moves(self._store, gone, outcomes)]
 
     def note_contents(self, digests: dict[int, str]) -> None:
         self._contents = digests

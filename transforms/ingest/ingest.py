@@ -61,6 +61,7 @@ class Ingest:
         elsewhere = self._read_recorded()
         self._retire_unseen(TRANSCRIPT, elsewhere - self.problems.keys())
         catalogue.note_problems({path: cause for path, cause in self.problems.items() if cause})
+        self._forget_old_names()
         self._digest_lookalikes()
 
         self.unavailable = sorted(set(self.unavailable))
@@ -193,11 +194,20 @@ class Ingest:
         located = pl.DataFrame(database.arrow("SELECT DISTINCT located(path) AS path FROM unlisted"))
         return sorted(set(self.catalogue.unlisted(located.lazy())) - self.problems.keys())
 
+    def _forget_old_names(self) -> None:
+        moved = []
+        for old, path in self.catalogue.possible_moves():
+            with suppress(OSError), self._open(path) as reader:
+                moved += [old.file_id] if reader.edges_up_to(old.offset) == old.edges else []
+        self.store.delete("transcripts", pl.DataFrame({"file_id": moved}))
+
     def _digest_lookalikes(self) -> None:
         """Only transcripts that agree at both ends can be copies, so only those are hashed whole."""
         digests = {}
         for file_id, path in self.catalogue.lookalikes():
-            state = FileState(file_id, TRANSCRIPT, path, 0, 0)
-            with suppress(OSError), Reader(self.sources.get(path) or on_disk(path), state) as reader:
+            with suppress(OSError), self._open(path) as reader:
                 digests[file_id] = reader.content_digest()
         self.catalogue.note_contents(digests)
+
+    def _open(self, transcript: str) -> Reader:
+        return Reader(self.sources.get(transcript) or on_disk(transcript), FileState(0, TRANSCRIPT, transcript, 0, 0))

@@ -183,6 +183,14 @@ class Reader:
             digest.update(chunk)
         return digest.hexdigest()
 
+    def edges_up_to(self, offset: int) -> int:
+        """What `edges` was when the file ended there."""
+        for chunk in self._chunks() if offset else ():
+            self._consume(chunk[: offset - self.state.offset])
+            if self.state.offset == offset:
+                break
+        return self.state.edges
+
     def _consume(self, content: bytes) -> Block:
         state = self.state
         block = Block(state.lines + 1, content)

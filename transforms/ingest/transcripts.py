@@ -32,6 +32,7 @@ _OBJECT = msgspec.json.Decoder(dict[str, Any])
 _TOKEN = TOKEN.encode()
 _SENTINEL = re.compile(rb"(?:\\?[\"'])?(" + UUID.encode() + b")")
 _TIMESTAMP = re.compile(rb'"timestamp": ?"?([\w:.+-]{10,40})')
+_USER_RECORD = re.compile(rb'"user(_message\w*)?"')
 _LAST_EVENT_BYTES = 64 << 10
 _STEM_ENDING = re.compile(STEM_ENDING)
 
@@ -50,6 +51,7 @@ class Transcript:
         self._first_record = b""
         self._first_damaged_line: int | None = None
         self._is_damage_after_prompt = False  # on the same line
+        self._may_have_lost_a_turn = False
         self._lines_left = MAX_UNRECOGNISED_LINES if self.facts.is_transcript else MAX_UNRECOGNISED_OTHER_LINES
 
     def read(self, reader: Reader, grace_hours: float) -> "Transcript":
@@ -106,6 +108,8 @@ class Transcript:
                     self._note_damage(number, "a row that is nested too deeply")
                 if piece.cause:
                     self._note_damage(number, piece.cause)
+                    if not self.facts.is_head_settled and _USER_RECORD.search(piece.raw):
+                        self._may_have_lost_a_turn = True
             return records
 
     def _note_damage(self, number: int, cause: str) -> None:
@@ -195,7 +199,7 @@ class Transcript:
         if not adapter:
             return "unrecognised"
         damaged, first_turn = self._first_damaged_line, self.facts.first_user_line
-        is_turn_suspect = damaged == first_turn and not self._is_damage_after_prompt
+        is_turn_suspect = (damaged == first_turn or self._may_have_lost_a_turn) and not self._is_damage_after_prompt
         if damaged and (first_turn is None or damaged < first_turn or is_turn_suspect):
             return "damaged"
         if adapter.prompt is None:
@@ -229,9 +233,8 @@ def _suspect_lines(content: bytes, opening: bytes, start: int) -> set[Span]:
     spans = _lines_holding(content, (b"\0",), start)
     if (last := stringzilla.rfind(content, opening, start + 1)) >= 0:
         end = last + len(opening)
-        if stringzilla.count(content, opening, start + 1, end) > stringzilla.count(
-            content, b"\n" + opening, start, end
-        ):
+        at_line_starts = stringzilla.count(content, b"\n" + opening, start, end)
+        if stringzilla.count(content, opening, start + 1, end) > at_line_starts:
             lines = _lines_holding(content, (opening,), start)
             spans |= {(first, end) for first, end in lines if content.find(opening, first + 1, end) >= 0}
     return spans

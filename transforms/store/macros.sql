@@ -3,6 +3,7 @@ CREATE MACRO seconds_from(earlier, later) AS (epoch_us(later) - epoch_us(earlier
 CREATE MACRO plus_seconds(moment, seconds) AS make_timestamptz(epoch_us(moment) + (seconds * 1e6)::BIGINT);
 
 CREATE MACRO is_uuid(text) AS strlen(text) = 36 AND try_cast(text AS UUID) IS NOT NULL;
+CREATE MACRO as_id(stem) AS if(strlen(stem) = 36, lower(stem), stem);  -- UUIDs are stored in lower case
 
 CREATE MACRO tidied(path) AS
     CASE WHEN contains(path, '/./') OR contains(path, '//') OR ends_with(path, '/')

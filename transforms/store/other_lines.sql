@@ -1,7 +1,11 @@
 -- Other events in the sweeps files, by name, and the damage met in transcripts, by cause.
-SELECT kind, reason, count(DISTINCT coalesce(digest, hash(file_id, line))) AS lines
-FROM stored_rejects
-WHERE kind = 'sweeps' AND disposition = 'other'
-   OR kind = 'transcript' AND file_id IN (SELECT file_id FROM stored_transcripts)
+SELECT kind, reason, count(DISTINCT digest) AS lines
+FROM (
+    SELECT kind, reason, digest FROM stored_rejects WHERE kind = 'sweeps' AND disposition = 'other'
+    UNION ALL
+    -- A transcript's line is one line, whatever names the file has had.
+    SELECT kind, r.reason, hash(opening, CASE WHEN NOT has_conversation THEN stem END, line)
+    FROM stored_transcripts JOIN (FROM stored_rejects WHERE kind = 'transcript') r USING (file_id)
+)
 GROUP BY ALL
 ORDER BY lines DESC, reason;

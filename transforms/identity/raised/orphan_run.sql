@@ -1,4 +1,5 @@
-SELECT run AS subject, path, line, list_distinct([label]) AS labels, harness, started_at AS occurred_at,
+SELECT run AS subject, path, line, list_distinct([label]) AS labels, harness,
+       greatest(started_at, born_at) AS occurred_at, born_at,
        regexp_matches(transcript, scratch_pattern()) AS is_scratch,
        CASE WHEN files = 0 THEN 'never_ended' END AS cause,
        CASE files
@@ -6,4 +7,4 @@ SELECT run AS subject, path, line, list_distinct([label]) AS labels, harness, st
            WHEN 1 THEN 'No session claims this wrapper run'
            ELSE 'No session claims this wrapper run (' || files || ' files)'
        END AS detail
-FROM orphans;
+FROM orphans LEFT JOIN file_runs USING (run);

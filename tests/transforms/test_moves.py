@@ -1,0 +1,97 @@
+"""Transcripts that are moved, emptied or overwritten between two runs."""
+
+import gzip
+
+import pytest
+from harness_records import gptme
+from support import DAY, HOUR, MINUTE, T0, cohort, figures, findings, jsonl, marker, nonzero, touch
+
+
+def pack(path):
+    packed = path.with_name(path.name + ".gz")
+    packed.write_bytes(gzip.compress(path.read_bytes()))
+    touch(packed, T0 + HOUR)
+    path.unlink()
+    return packed
+
+
+def rename(path):
+    return path.rename(path.with_name("cd34.jsonl"))
+
+
+@pytest.mark.parametrize("move", [pack, rename])
+def test_a_log_with_no_first_turn_that_grows_and_moves_is_one_transcript(site, move):
+    log = site.grok("ab12")
+    site.run(T0 + MINUTE)
+    moved = move(site.append(log, jsonl({"type": "text", "data": "Done."}), T0 + HOUR))
+    site.record(moved.name[:4], moved, harness="grok-build")
+    report = site.run()
+    assert (report["status"], nonzero(report["lanes"])) == ("ok", {"wrapper": 1})
+    assert figures(report) == figures(site.run_cold())
+
+
+def test_another_run_with_the_inode_of_a_vanished_log_does_not_stand_for_it(site):
+    log = site.grok("ab12")
+    site.run(T0 + MINUTE)
+    log.write_bytes(b"")
+    rename(site.append(site.grok("ab12"), jsonl({"type": "text", "data": "Done."}), T0))
+    assert sorted(each["labels"] for each in findings(site.run(), "orphan_run")) == [["ab12"], ["cd34"]]
+
+
+def test_a_renamed_gptme_folder_is_one_transcript(site):
+    log = site.append("transcripts/x/conversation.jsonl", jsonl(gptme("user", "Hi")), T0)
+    site.run()
+    log.parent.rename(log.parent.with_name("y"))
+    assert nonzero(site.run()["lanes"]) == {"interactive": 1}
+
+
+def test_a_failure_and_damage_follow_a_transcript_to_its_new_name(site):
+    path = site.claude("Hello", site.write_call("/repo/notes/a.md", T0, "call"))
+    site.append(path, b"\0\0\n", T0)
+    site.sweep(mtime=T0, repo="/repo")
+    assert cohort(site.run())["missed_collisions"] == 1
+    rename(site.append(path, jsonl(site.tool_result("no", call="call", is_error=True)), T0))
+    report = site.run()
+    assert (cohort(report)["missed_collisions"], report["damaged_transcript_lines"]) == (0, 1)
+
+
+@pytest.mark.parametrize("names_its_file", [True, False])
+def test_each_orphan_under_one_file_name_is_a_finding_of_its_own(site, names_its_file):
+    def orphan_at(at):
+        site.start("ab12", at)
+        (site.root / "grok/ab12.jsonl").write_bytes(b"")
+        return site.grok("ab12", at + MINUTE)
+
+    orphan_at(T0)
+    (first,) = findings(site.run())
+    site.call("ack", first["id"], "--note", "seen")
+    orphan_at(T0 + 2 * DAY)
+    (second,) = findings(site.run(T0 + 3 * DAY))
+    log = orphan_at(T0 + 4 * DAY)
+    assert len(findings(site.run(T0 + 5 * DAY))) == 2
+    site.record("ab12", log if names_its_file else None, T0 + 4 * DAY, harness="grok-build")
+    report = site.run(T0 + 5 * DAY)
+    states = [findings(report, "orphan_run", state) for state in ("acknowledged", "open")]
+    assert [[each["id"] for each in found] for found in states] == [[first["id"]], [second["id"]]]
+
+
+def test_emptying_a_file_mends_neither_a_shared_source_nor_a_wrong_marker(site):
+    original = site.grok("ab12")
+    copy = site.append("grok/cd34.jsonl", original.read_bytes(), T0)
+    wrong = site.claude(marker(site.uuid(), "ffff")).rename(site.root / "grok/ef56.jsonl")
+    for path in (original, copy, wrong):
+        site.record(path.stem, path, harness="grok-build", sentinel_uuid=site.uuid())
+    raised = findings(site.run())
+    assert [each["cause"] for each in raised] == ["wrong_marker", "same_content"]
+    for path in (copy, wrong):
+        path.write_bytes(b"")
+    assert findings(site.run()) == raised
+
+
+def test_an_acknowledged_mismatch_opens_again_on_another_file(site):
+    record = site.record("ab12", site.claude("Hello"), sentinel_uuid=site.uuid())
+    site.run()
+    site.call("ack", "--kind", "sentinel_mismatch", "--note", "seen")
+    assert findings(site.run()) == []
+    site.records.write_bytes(jsonl(record | {"trajectory_path": str(site.claude("Hello again"))}))
+    assert [each["cause"] for each in findings(site.run())] == ["no_marker"]

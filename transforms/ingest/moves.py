@@ -1,0 +1,29 @@
+"""Finds the transcripts that vanished because they were moved or packed, where their facts do not show it.
+
+Identity knows a moved transcript by its `opening`. That changes if a log with no first turn has grown as well, or if
+the transcript's id is its folder's name.
+"""
+
+import polars as pl
+import pyarrow as pa
+
+from ..store.frames import among
+from ..store.store import Store
+from .jobs import Outcome
+from .reader import FileState
+
+
+def possible_moves(store: Store, gone: list[FileState], outcomes: list[Outcome]) -> list[tuple[int, str]]:
+    """The id of a vanished transcript, and a path just read that has its inode or its stem. The bytes must decide."""
+    files = pl.DataFrame(pa.concat_tables([each.files for each in outcomes])).select("file_id", "path", "inode")
+    facts = pl.DataFrame(pa.concat_tables([each.transcripts for each in outcomes])).select("file_id", "stem", "opening")
+    new = files.join(facts, on="file_id").drop("file_id")
+    inodes = pl.DataFrame(
+        [(state.file_id, state.inode) for state in gone], {"file_id": pl.Int64, "inode": pl.UInt64}, orient="row"
+    )
+    unmatched = store.scan("transcripts").filter(among("file_id", inodes["file_id"]), ~among("opening", new["opening"]))
+    old = unmatched.select("file_id", "stem", "has_conversation").collect().join(inodes, on="file_id")
+    # A stub opens like any other log of its harness, and an inode is soon used again.
+    candidates = {"inode": old.filter("has_conversation"), "stem": old}
+    pairs = (rows.join(new.unique(key, keep="none"), on=key) for key, rows in candidates.items())
+    return pl.concat([each.select("file_id", "path") for each in pairs]).unique().rows()
