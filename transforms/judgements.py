@@ -12,6 +12,7 @@ import msgspec
 from ..config.disk import locked, write_atomically
 from ..config.errors import AuditError
 from ..config.layout import Layout
+from .result import Finding
 
 
 class Review(msgspec.Struct, tag="review"):
@@ -29,6 +30,11 @@ class Seen(msgspec.Struct):
     id: str
     revision: int
     evidence_generation: int
+    count: int | None = None
+
+    def covers(self, finding: Finding) -> bool:
+        """A store that was restored from a backup gives out the same revisions again."""
+        return finding.revision <= self.revision and finding.count <= (self.count or finding.count)
 
 
 class Ack(msgspec.Struct, tag="ack"):

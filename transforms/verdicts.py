@@ -14,7 +14,7 @@ def apply_judgements(report: Report, judgements: Judgements, now: datetime) -> R
     for finding in report.findings:
         if finding.state != "resolved":
             ack, seen = acks.get(finding.id, (None, None))
-            is_covered = ack and seen and seen.revision >= finding.revision
+            is_covered = ack and seen and seen.covers(finding)
             finding.acknowledgement = Acknowledged(ack.at, ack.note, ack.expires) if ack and is_covered else None
             finding.state = "acknowledged" if is_covered else "open"
     report.finding_groups = group_findings(report.findings)
@@ -35,7 +35,8 @@ def apply_judgements(report: Report, judgements: Judgements, now: datetime) -> R
     unread_ledgers = {source.path: inf for source in report.unavailable_sources if source.kind == "ledger"}
     for each in report.findings:
         if (each.kind, each.state) == ("unreadable_lines", "open") and each.cause in ("ledger", "unread_ledger"):
-            unread_ledgers[each.path or each.id] = each.count if each.cause == "ledger" else inf
+            path = each.path or each.id
+            unread_ledgers[path] = unread_ledgers.get(path, 0) + (each.count if each.cause == "ledger" else inf)
     for cohort in report.cohorts:
         for path in cohort.refused_paths:
             review = judgements.reviews.get((cohort.name, path.path))

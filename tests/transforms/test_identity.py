@@ -404,3 +404,11 @@ def test_a_file_named_by_a_uuid_in_capitals_is_its_sessions(site, names_its_file
     site.record("ab12", log if names_its_file else None, harness="grok-build", session_id=run_id)
     report = site.run()
     assert (nonzero(report["bindings"]), findings(report)) == ({"bound" if names_its_file else "found": 1}, [])
+
+
+def test_a_session_claims_by_label_no_run_of_another_harness_or_sentinel(site):
+    orphans = [site.grok("ab12"), site.claude(marker(site.uuid(), "ab12"))]
+    site.record("ab12", site.claude(marker(site.uuid(), "ab12")))
+    report = site.run()
+    assert nonzero(report["bindings"]) == {"bound": 1}
+    assert {each["path"] for each in findings(report, "orphan_run")} == set(map(str, orphans))

@@ -95,3 +95,54 @@ def test_an_acknowledged_mismatch_opens_again_on_another_file(site):
     assert findings(site.run()) == []
     site.records.write_bytes(jsonl(record | {"trajectory_path": str(site.claude("Hello again"))}))
     assert [each["cause"] for each in findings(site.run())] == ["no_marker"]
+
+
+@pytest.mark.parametrize("has_start_time", [True, False])
+def test_a_ledger_start_that_comes_last_still_shows_the_later_run(site, has_start_time):
+    log = site.grok("ab12")
+    (first,) = findings(site.run(T0 + 3 * HOUR))
+    log.write_bytes(b"")
+    site.grok("ab12", T0 + 5 * HOUR)
+    assert [each["id"] for each in findings(site.run(T0 + 8 * HOUR))] == [first["id"]]
+    site.record("ab12", log, T0 + 5 * HOUR, harness="grok-build", **({} if has_start_time else {"start_time": None}))
+    assert findings(site.run(T0 + 9 * HOUR)) == [first]
+    site.start("ab12", T0 + 5 * HOUR)
+    assert findings(site.run()) == [first]
+
+
+@pytest.mark.parametrize("has_ledger", [True, False])
+def test_a_packed_orphan_and_a_later_one_of_its_name_are_each_recovered(site, has_ledger):
+    def orphan_at(at):
+        if has_ledger:
+            site.start("ab12", at)
+        return site.grok("ab12", at)
+
+    log = orphan_at(T0)
+    (first,) = findings(site.run())
+    packed = pack(log)
+    site.run()
+    orphan_at(T0 + DAY)
+    later, earlier = findings(site.run(T0 + 2 * DAY))
+    assert (later["path"], earlier["path"], earlier["id"]) == (str(log), str(packed), first["id"])
+    rows = site.call("recover").stdout.encode().splitlines(keepends=True)
+    for row, left in zip(rows, ([later], []), strict=True):
+        site.append(site.records, row)
+        assert findings(site.run(T0 + 2 * DAY)) == left
+
+
+def test_recover_closes_an_orphan_whose_file_was_renamed(site):
+    log = site.grok("ab12")
+    site.run()
+    rename(log)
+    site.run()
+    site.append(site.records, site.call("recover").stdout.encode())
+    assert findings(site.run()) == []
+
+
+def test_an_empty_file_does_not_bring_back_a_missing_transcript(site):
+    site.record("ab12", site.root / "grok/ab12.jsonl", harness="grok-build")
+    raised = findings(site.run(), "missing_transcript")
+    site.append("grok/ab12.jsonl", b"", T0)
+    assert findings(site.run()) == raised != []
+    site.grok("ab12")
+    assert findings(site.run()) == []

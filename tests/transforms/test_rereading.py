@@ -2,12 +2,19 @@
 
 import gzip
 import random
+import shutil
 from itertools import pairwise
 
 import pytest
-from support import DAY, T0, cohort, figures, findings, jsonl, nonzero, touch
+from session_audit.config import times
+from support import DAY, HOUR, T0, cohort, figures, findings, jsonl, nonzero, touch
 
 HEARTBEAT = jsonl({"event": "guard:heartbeat"})
+
+
+def acknowledge_damage(site, until=T0 + DAY):
+    site.run(until)
+    site.call("ack", "--kind", "unreadable_lines", "--note", "seen")
 
 
 @pytest.mark.parametrize("seed", range(2))
@@ -60,8 +67,7 @@ def test_another_programs_row_that_only_moved_is_no_duplicate(site):
 def test_a_bad_record_that_its_writer_keeps_last_stays_one_acknowledged_line(site):
     records = jsonl({"session_id": site.uuid()})
     site.append(site.records, records + b"{bad\n")
-    site.run()
-    site.call("ack", "--kind", "unreadable_lines", "--note", "seen")
+    acknowledge_damage(site)
     site.records.write_bytes(records + jsonl({"session_id": site.uuid()}) + b"{bad\n")
     report = site.run(T0 + 2 * DAY)
     assert (report["lines"]["records"]["unreadable"], findings(report, "unreadable_lines")) == (1, [])
@@ -79,8 +85,7 @@ def test_a_packed_log_that_lacked_only_its_trailer_is_sound_once_closed(site):
 def test_an_acknowledgement_does_not_cover_a_line_that_was_still_waiting(site):
     until = site.healthy_cohort()
     site.append(site.sweeps, b'junk\n{"ts":"20')
-    site.run(until)
-    site.call("ack", "--kind", "unreadable_lines", "--note", "seen")
+    acknowledge_damage(site, until)
     assert cohort(site.run(until))["decision"] == "accept"
     site.sweep()
     assert cohort(site.run(until))["failed_checks"] == ["readable"]
@@ -130,8 +135,7 @@ def test_a_cut_off_line_that_was_deleted_stays_damage_through_later_rotations(si
 )
 def test_like_damage_in_another_file_inherits_no_acknowledgement(site, kind, name, damage):
     first = site.append(f"{kind}/{name.format('a')}", damage, T0)
-    site.run()
-    site.call("ack", "--kind", "unreadable_lines", "--note", "seen")
+    acknowledge_damage(site)
     first.unlink()
     site.run()
     site.append(f"{kind}/{name.format('b')}", damage, T0)
@@ -161,8 +165,7 @@ def test_a_copy_neither_starts_nor_ends_a_last_lines_wait(site, is_idle):
 def test_a_log_that_was_seen_while_being_packed_counts_once_in_the_end(site):
     content = jsonl(site.sweep_row()) + b"junk\n" + jsonl(site.sweep_row())
     site.append(site.sweeps, content)
-    site.run()
-    site.call("ack", "--kind", "unreadable_lines", "--note", "seen")
+    acknowledge_damage(site)
     packed = site.append("sweeps/sweeps.jsonl.gz", gzip.compress(content)[:-8])
     site.run()
     packed.write_bytes(gzip.compress(content))
@@ -179,3 +182,69 @@ def test_a_log_that_vanishes_unfinished_and_comes_back_whole_is_sound(site):
     assert site.run()["lines"]["sweeps"]["unreadable"] == 1
     site.append("sweeps/sweeps.jsonl.gz", gzip.compress(content))
     assert nonzero(site.run()["lines"]["sweeps"]) == {"read": 2, "accepted": 2}
+
+
+@pytest.mark.parametrize("rotated", ["a.jsonl", "z.jsonl"])
+def test_like_damage_in_the_log_after_a_rotation_is_the_new(site, rotated):
+    site.config.write_text(site.config.read_text().replace('["sweeps"]', '["sweeps/*"]'))
+    site.append(site.sweeps, b"junk\n" + jsonl(site.sweep_row(at=T0 - DAY, producer="v1")))
+    acknowledge_damage(site)
+    site.sweeps.rename(site.sweeps.with_name(rotated))
+    site.append(site.sweeps, b"junk\n")
+    assert cohort(site.run(site.healthy_cohort()))["failed_checks"] == ["readable"]
+
+
+def test_a_guard_that_fails_again_in_an_emptied_log_is_new_damage(site):
+    site.append(site.sweeps, b"ImportError\n")
+    acknowledge_damage(site)
+    site.sweeps.write_bytes(b"")
+    site.run()
+    site.append(site.sweeps, b"ImportError\n")
+    assert [each["count"] for each in findings(site.run())] == [2]
+
+
+@pytest.mark.parametrize("edit", ["stash", "BOM"])
+def test_a_log_that_is_put_back_or_saved_again_counts_as_before(site, edit):
+    head = b"junk\n" + jsonl(site.sweep_row())
+    content = head + b"more junk\n" + jsonl(site.sweep_row())
+    site.append(site.sweeps, content)
+    acknowledge_damage(site)
+    for version in (head if edit == "stash" else b"\xef\xbb\xbf" + content, content):
+        site.sweeps.write_bytes(version)
+        report = site.run()
+        assert (nonzero(report["lines"]["sweeps"]), findings(report)) == (
+            {"read": 4, "accepted": 2, "unreadable": 2},
+            [],
+        )
+
+
+def test_a_log_that_is_copied_afresh_does_not_keep_its_last_line_waiting(site, monkeypatch):
+    site.append(site.sweeps, jsonl(site.sweep_row()) + b'{"ts":"20')
+    unreadable = []
+    for now in (T0 + hours * HOUR for hours in range(3)):
+        monkeypatch.setattr(times, "now", lambda now=now: now)
+        touch(site.sweeps, now)
+        unreadable.append(site.run(None)["lines"]["sweeps"]["unreadable"])
+    assert unreadable == [0, 0, 1]
+
+
+def test_an_acknowledgement_covers_no_more_damage_in_a_store_from_a_backup(site):
+    site.run()
+    shutil.copytree(site.data / "store", site.root / "backup")
+    site.append(site.sweeps, b"junk\n")
+    acknowledge_damage(site)
+    shutil.rmtree(site.data / "store")
+    (site.root / "backup").rename(site.data / "store")
+    site.append(site.sweeps, b"more junk\n")
+    assert [each["count"] for each in findings(site.run())] == [2]
+
+
+def test_a_ledgers_damage_adds_up_across_its_names(site):
+    until = site.healthy_cohort()
+    site.start("ab12", T0)
+    ledger = site.append("provenance/ab12.jsonl", b"junk\n" * 6)
+    site.run(until)
+    ledger = ledger.rename(ledger.with_name("old.jsonl"))
+    assert cohort(site.run(until))["failed_checks"] == []
+    site.append(ledger, b"more junk\n" * 6)
+    assert cohort(site.run(until))["failed_checks"] == ["callers"]

@@ -7,5 +7,10 @@ CREATE OR REPLACE VIEW dated_writes WITH (defer_binding) AS
 SELECT file_id, line, written_file(path) AS file, ts AS written_at,
        unnest(spans_near(ts)) AS span
 FROM own_writes
-ANTI JOIN (SELECT file_id, call_id FROM stored_writes WHERE has_failed) USING (file_id, call_id)
+ANTI JOIN (
+    -- Word of a failure may come only after the transcript was moved.
+    SELECT same.file_id, call_id FROM stored_transcripts same
+    JOIN (SELECT opening, call_id FROM stored_transcripts JOIN (FROM stored_writes WHERE has_failed) USING (file_id))
+        USING (opening)
+) USING (file_id, call_id)
 WHERE path IS NOT NULL AND ts IS NOT NULL;

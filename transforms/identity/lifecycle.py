@@ -9,7 +9,6 @@ import polars as pl
 from xxhash import xxh3_64_hexdigest
 
 from ...config.settings import Settings
-from ...config.times import iso
 from ..result import KINDS, SOURCE_KINDS, Finding
 from ..store.database import Database, Row, stage
 from ..store.schemas import table_of
@@ -89,16 +88,16 @@ def _raised_rows(database: Database) -> Iterator[Row]:
 def _identifier(
     row: Row, earlier: dict[str, Finding], by_member: dict[tuple[str, str], list[Finding]], taken: Container[str]
 ) -> str:
-    # A group keeps its id when a session joins or leaves it, or its file moves.
-    groups = (each for session in row["sessions"] or () for each in by_member.get((row["kind"], session), ()))
-    before = min((each for each in groups if each.id not in taken), key=_seniority, default=None)
-    identifier = before.id if before else finding_id(row["kind"], row["subject"])
-    if identifier in taken:
-        return finding_id(row["kind"], " ".join(row["sessions"]))
-    namesake = earlier.get(identifier)
-    if row["born_at"] and namesake and namesake.occurred_at and namesake.occurred_at < row["born_at"]:
-        return finding_id(row["kind"], f"{row['subject']} {iso(row['born_at'])}")  # a later run took the file's name
-    return identifier
+    """A group keeps its id when a session joins or leaves it, or its file moves. Runs of one file name get one each."""
+    kind, subject = row["kind"], row["subject"]
+    plain = finding_id(kind, subject)
+    if row["namesakes"] is not None:
+        fresh = finding_id(kind, f"{row['path']} {row['occurred_at']}") if plain in earlier or plain in taken else plain
+        return next((each for each in row["namesakes"] if each not in taken), fresh)
+    groups = (each for session in row["sessions"] or () for each in by_member.get((kind, session), ()))
+    if before := min((each for each in groups if each.id not in taken), key=_seniority, default=None):
+        return before.id
+    return finding_id(kind, " ".join(row["sessions"])) if plain in taken else plain
 
 
 def _raised(identifier: str, row: Row, before: Finding | None, at: datetime, digest: str) -> Finding:
@@ -130,6 +129,8 @@ def _raised(identifier: str, row: Row, before: Finding | None, at: datetime, dig
         finding.revision = before.revision + _has_grown(before, finding)
         if finding.revision > before.revision and finding.kind in SOURCE_KINDS:
             finding.opened_at = at  # these have no other time for `ack --before` to go by
+        if row["namesakes"] and before.state != "resolved":
+            finding.occurred_at = before.occurred_at  # by this a later run is told from it, once the ledger shows one
     return finding
 
 

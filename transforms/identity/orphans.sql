@@ -1,4 +1,5 @@
--- Runs that no session claims. A run is its sentinel, so its copies and its tee file make one row.
+-- Runs that no session claims. A run is its sentinel, so its copies and its tee file make one row. With no sentinel it
+-- is its bytes, and its finding's `subject` is its file's name.
 CREATE OR REPLACE TABLE unclaimed_runs AS
 WITH unrecorded AS MATERIALIZED (FROM counted_transcripts ANTI JOIN bindings USING (file_id) WHERE lane = 'wrapper'),
 launches AS MATERIALIZED (
@@ -13,11 +14,12 @@ loose AS MATERIALIZED (
            coalesce(t.marker_run_id, teed.run_id, launched.run_id) AS run_id,
            coalesce(t.marker_label, teed.label,
                     CASE WHEN NOT is_uuid(t.stem) AND t.dedicated IS NOT NULL THEN t.stem END) AS label,
-           coalesce(t.sentinel, teed.sentinel, min(file_run(t.folder, t.stem)) OVER (
-               PARTITION BY coalesce(CASE WHEN t.has_conversation THEN t.content END, t.path))) AS run
+           coalesce(t.sentinel, teed.sentinel, min(file_run(t.folder, t.stem)) OVER copies) AS subject,
+           coalesce(t.sentinel, teed.sentinel, if(is_uuid(t.stem), subject, min(t.path) OVER copies)) AS run
     FROM unrecorded t
     LEFT JOIN launches teed ON teed.run_id = lower(t.stem)
     LEFT JOIN launches launched ON launched.sentinel = t.sentinel
+    WINDOW copies AS (PARTITION BY coalesce(t.content || if(t.has_conversation, '', t.stem), t.path))
 ),
 names AS MATERIALIZED (SELECT run, unnest([sentinel, run_id, native_id, lower(stem)]) AS name FROM loose),
 claimed AS (
@@ -33,17 +35,23 @@ claimed AS (
         WHERE l.has_conversation OR l.stem = t.stem
     ) USING (file_id)
     UNION ALL
-    -- A session with another sentinel is another run, whatever its label.
-    SELECT run FROM sessions s JOIN loose l USING (label)
-    WHERE coalesce(l.began_at, l.active_at) BETWEEN s.earliest AND s.latest AND coalesce(l.sentinel = s.sentinel, true)
+    -- A session with another sentinel or harness is another run, whatever its label.
+    SELECT run FROM (SELECT file_id, sentinel FROM transcripts) own
+    RIGHT JOIN (
+        SELECT run, b.file_id, l.sentinel AS worn, s.sentinel AS claimed, b.proof
+        FROM bindings b JOIN (sessions s JOIN loose l USING (label)) USING (session_no)
+        WHERE coalesce(l.began_at, l.active_at) BETWEEN s.earliest AND s.latest
+          AND (l.sentinel IS NOT NULL OR coalesce(l.dedicated IN (s.harness, '*'), true))
+    ) USING (file_id)
+    WHERE coalesce(worn = coalesce(claimed, CASE WHEN proof IS NOT NULL THEN own.sentinel END), true)
 )
 SELECT *, run IN (FROM claimed) AS is_claimed FROM loose;
 
 CREATE OR REPLACE TABLE orphans AS
 WITH idle AS (
-    SELECT run, min(sentinel) AS sentinel, min(run_id) AS run_id, min(label) AS label,
+    SELECT run, min(subject) AS subject, min(sentinel) AS sentinel, min(run_id) AS run_id, min(label) AS label,
            coalesce(min(nullif(dedicated, '*')), min(harness)) AS harness, count(DISTINCT file_id) AS files,
-           first({path: path, line: first_user_line, stem: stem}
+           first({file_id: file_id, path: path, line: first_user_line, stem: stem}
                  ORDER BY began_at NULLS LAST, active_at, path) AS own,
            min(coalesce(began_at, active_at)) AS started_at, max(active_at) AS ended_at
     FROM unclaimed_runs WHERE NOT is_claimed
@@ -62,16 +70,31 @@ unended AS (
     ANTI JOIN (SELECT session AS run_id FROM sessions) USING (run_id)
     QUALIFY row_number() OVER (PARTITION BY coalesce(sentinel, run_id) ORDER BY started_at, run_id) = 1
 )
-SELECT run, coalesce(i.sentinel, u.sentinel) AS sentinel, coalesce(i.run_id, u.run_id) AS run_id,
-       coalesce(i.label, u.label) AS label, coalesce(i.harness, u.backend) AS harness, coalesce(i.files, 0) AS files,
+SELECT coalesce(subject, run) AS subject, i.own.file_id AS file_id, coalesce(i.sentinel, u.sentinel) AS sentinel,
+       coalesce(i.run_id, u.run_id) AS run_id, coalesce(i.label, u.label) AS label,
+       coalesce(i.harness, u.backend) AS harness, coalesce(i.files, 0) AS files,
        i.own.path AS transcript, i.own.stem AS stem, coalesce(i.own.path, u.path) AS path,
        CASE WHEN i.run IS NULL THEN u.line ELSE i.own.line END AS line,
        least(i.started_at, u.started_at) AS started_at, coalesce(i.ended_at, u.started_at) AS ended_at
 FROM idle i FULL JOIN unended u USING (run);
 
--- A run with no sentinel is known by its file's name, which a later run may take. This is when the last one began.
+-- A later run may take a file's name. A finding is about the run now in the file if it falls in that run's life.
 CREATE OR REPLACE VIEW file_runs WITH (defer_binding) AS
-SELECT file_run(folder, stem) AS run, max(coalesce(began_at, st.started_at)) AS born_at
-FROM (FROM transcripts WHERE dedicated IS NOT NULL) t
-LEFT JOIN chosen_starts st ON st.label = t.stem AND st.started_at <= t.active_at
-GROUP BY ALL;
+SELECT t.file_id, file_run(folder, stem) AS subject, stem, opening, has_conversation,
+       coalesce(began_at, max(st.started_at)) AS born_at, greatest(began_at, active_at) AS last_at
+FROM (
+    -- Packing may give the same bytes a new time.
+    SELECT *, min(active_at) OVER (PARTITION BY folder, stem, opening) AS written_at
+    FROM transcripts WHERE dedicated IS NOT NULL
+) t
+LEFT JOIN chosen_starts st ON st.label = t.stem AND st.started_at <= t.written_at
+GROUP BY t.file_id, folder, stem, opening, has_conversation, began_at, active_at;
+
+CREATE OR REPLACE MACRO is_in_life(moment, born_at, last_at) AS moment <= last_at AND coalesce(moment >= born_at, true);
+
+CREATE OR REPLACE VIEW earlier_orphans WITH (defer_binding) AS
+SELECT o.file_id, list(f.id ORDER BY f.occurred_at DESC, f.id) AS ids,
+       min(f.occurred_at) FILTER (f.state <> 'resolved') AS first_dated
+FROM orphans o JOIN file_runs r USING (file_id)
+JOIN chosen_findings f ON f.subject = o.subject AND is_in_life(f.occurred_at, born_at, last_at)
+GROUP BY o.file_id;

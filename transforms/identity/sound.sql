@@ -5,18 +5,24 @@ WITH open AS MATERIALIZED (SELECT id, kind, cause, subject, sessions, path, occu
 members AS MATERIALIZED (SELECT id, kind, cause, unnest(sessions) AS session FROM open),
 states AS (
     SELECT unnest(list_distinct([session, ref_session])) AS session, state, is_out_of_reach, is_substituted,
-           coalesce(proof = 'dedicated_path' AND NOT has_conversation, false) AS is_only_a_name
+           coalesce((proof = 'dedicated_path' OR state = 'unproven') AND NOT has_conversation, false) AS is_only_a_name
     FROM (SELECT file_id, has_conversation FROM transcripts) RIGHT JOIN bindings USING (file_id)
     JOIN (FROM sessions WHERE session IN (SELECT session FROM members) OR ref_session IN (SELECT session FROM members))
       USING (session_no)
 ),
--- Nothing about a later run of the same file name mends the run that it overwrote.
-runs AS MATERIALIZED (FROM open ANTI JOIN file_runs ON subject = run AND occurred_at < born_at WHERE kind = 'orphan_run')
+runs AS MATERIALIZED (FROM open WHERE kind = 'orphan_run'),
+-- For a run that is known by its file's name: that file under each of its names, unless a later run overwrote it.
+its_files AS MATERIALIZED (
+    SELECT id, occurred_at, same.file_id, occurred_at = coalesce(same.began_at, same.active_at) AS is_untouched
+    FROM transcripts same
+    JOIN (FROM file_runs JOIN runs USING (subject) WHERE is_in_life(occurred_at, born_at, last_at)) f USING (opening)
+    WHERE f.has_conversation OR same.stem = f.stem
+)
 SELECT id FROM members LEFT JOIN states USING (session)
 GROUP BY id, kind
 HAVING bool_and(coalesce(
-    -- Emptying a file does not mend what was wrong with its content.
-    NOT (is_only_a_name AND coalesce(cause IN ('same_content', 'wrong_marker', 'not_first_marker'), false))
+    -- An empty file neither mends a file's content nor brings it back.
+    NOT (is_only_a_name AND coalesce(cause IN ('same_content', 'wrong_marker', 'not_first_marker', 'not_found'), false))
     AND CASE kind
         WHEN 'journal_collision' THEN state IS NOT NULL
         WHEN 'missing_transcript' THEN NOT is_out_of_reach AND state IN ('bound', 'found', 'unproven', 'mismatch')
@@ -33,13 +39,11 @@ WHERE subject IN (SELECT run FROM unclaimed_runs WHERE is_claimed)
    OR subject IN (SELECT file_run(folder, stem) FROM transcripts WHERE is_present AND lane <> 'wrapper')
    OR (subject, path) IN (SELECT (t.sentinel, t.path) FROM transcripts t WHERE is_present AND lane = 'child')
 UNION
--- Where the ledger does not show such a later run, its record may.
-SELECT id
-FROM sessions s
-JOIN (SELECT session_no, id, occurred_at
-      FROM bindings JOIN (FROM transcripts JOIN runs ON subject = file_run(folder, stem)) USING (file_id)) r
-          USING (session_no)
-WHERE coalesce(r.occurred_at >= s.earliest, true)
+SELECT id FROM its_files SEMI JOIN (FROM unclaimed_runs WHERE is_claimed) USING (file_id)
+UNION
+-- Where the ledger does not show a later run, its record may.
+SELECT id FROM sessions s JOIN (FROM bindings JOIN its_files USING (file_id)) f USING (session_no)
+WHERE coalesce(f.occurred_at >= s.earliest, true) AND (is_untouched OR s.started_at IS NOT NULL)
 UNION
 SELECT id FROM runs JOIN chosen_starts ON subject = coalesce(sentinel, run_id)
 WHERE run_id IN (SELECT run_id FROM stored_ledger WHERE event = 'session:end' UNION ALL SELECT session FROM sessions)

@@ -17,16 +17,15 @@ LEFT JOIN dedicated_folders d USING (folder);
 
 -- A second name for one file, or the old name of one that was moved or compressed.
 CREATE OR REPLACE TABLE aliases AS
-SELECT file_id, false AS is_outdated FROM transcripts
+SELECT file_id FROM transcripts
 WHERE is_present AND content IS NOT NULL
 QUALIFY row_number() OVER (PARTITION BY inode, content ORDER BY dedicated IS NULL, file_id) > 1
 UNION ALL
-SELECT gone.file_id, max(other.read_bytes) >= min(gone.read_bytes)
+SELECT DISTINCT gone.file_id
 FROM transcripts other
-JOIN (SELECT file_id, opening, read_bytes, CASE WHEN has_conversation THEN '' ELSE stem END AS stub
-      FROM transcripts WHERE NOT is_present) gone
+JOIN (SELECT file_id, opening, CASE WHEN has_conversation THEN '' ELSE stem END AS stub FROM transcripts
+    WHERE NOT is_present) gone
   ON gone.opening = other.opening AND gone.stub = CASE WHEN other.has_conversation THEN '' ELSE other.stem END
-WHERE other.is_present OR other.file_id > gone.file_id
-GROUP BY gone.file_id;
+WHERE other.is_present OR other.file_id > gone.file_id;
 
 CREATE OR REPLACE VIEW counted_transcripts WITH (defer_binding) AS FROM transcripts ANTI JOIN aliases USING (file_id) WHERE is_transcript;

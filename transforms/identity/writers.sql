@@ -4,8 +4,6 @@ WITH RECURSIVE lineage (file_id, ancestor_id, parent_id) AS (
     SELECT file_id, file_id, lower(parent_id) FROM transcripts
     -- The writes of a subagent that names no parent are nobody's that we can tell.
     WHERE has_writes AND (lane <> 'child' OR parent_id IS NOT NULL)
-      -- Only the new name of a file that was moved may hold word that a call failed.
-      AND file_id NOT IN (SELECT file_id FROM aliases WHERE is_outdated)
     UNION
     SELECT l.file_id, t.file_id, lower(t.parent_id)
     FROM lineage l

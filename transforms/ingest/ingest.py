@@ -156,9 +156,8 @@ class Ingest:
         if waiting is not None and waiting.height and new_parts["rejects"]:
             again = store.scan("rejects", new_parts["rejects"]).collect()
             carry_over_rejects(store, waiting, again, SAME_DAMAGE, busy)
-        is_any_new = len(resumed) < sum(len(outcome.files) for outcome in outcomes)
         earlier, just_now = catalogue.retired_ids(kind)
-        if (just_now or is_any_new) and (ids := earlier + just_now):
+        if ids := earlier + just_now:
             retired = Retired(pl.Series(ids), pl.Series(just_now, dtype=pl.Int64), rewritten, busy)
             rehome(store, kind, new_parts, retired)
 

@@ -20,7 +20,7 @@ from .fields import ACCEPTED, UNFINISHED, UNREADABLE, Columns
 from .mapping import MappedDecoder
 from .places import Places
 from .reader import CUT_OFF, EDGE_BYTES, Block, FileState, Reader
-from .salvage import AN_ARRAY, finished_length, salvage
+from .salvage import AN_ARRAY, BOM, finished_length, salvage
 from .side_files import REF_SUFFIX
 
 # Decoded rows become columns while they are still in the processor's cache. Polars then takes many at once.
@@ -63,6 +63,9 @@ class LogIngest:
             self._read_ref(reader)
         else:
             self._read_lines(reader)
+        if reader.tail and previous and (state.file_id, state.size_bytes) == (previous.file_id, previous.size_bytes):
+            # A copy that is made afresh each hour must not keep its last line waiting for ever.
+            state.modified_at = min(state.modified_at or 0, previous.modified_at or 0)
         if state.offset == 0 and (reader.fault or reader.tail):
             state.last_digest = _mark_of(reader.opening, _MARK_LENGTH)
         if reader.fault:
@@ -110,7 +113,7 @@ class LogIngest:
             rows = list(map(self._decode, lines))
         except _NOT_A_ROW:
             for number, line in enumerate(lines, block.first_line):
-                if line := line.strip():
+                if line := line.removeprefix(BOM).strip():
                     self._add_line(state, number, line)
             return
         self._rows += rows

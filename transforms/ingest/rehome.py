@@ -72,6 +72,9 @@ def _rehome_rejects(store: Store, kind: str, old: _Lines, new: _Lines, retired: 
         # A run may have seen a log beside its copy. The event before a line shows that both hold the same one.
         placed = after.lazy().join(new.events, left_on="context", right_on="digest", how="semi")
         dropped.append(before.lazy().join(placed, on=SAME_DAMAGE, how="semi").collect())
+        # The log that follows a rotated one may have like damage, and that is the new.
+        heirs = new.events.join(old.events, on="digest", how="semi").select("file_id").unique().collect()["file_id"]
+        after = after.sort(~among("file_id", heirs), maintain_order=True)
     # The writer of records keeps a bad line last, so there the row before it changes.
     carry_over_rejects(store, before, after, ["digest"] if kind == "records" else SAME_DAMAGE, retired.busy, dropped)
 
@@ -81,8 +84,8 @@ def _with_successors(
 ) -> pl.DataFrame:
     """Says of each old line whether its log lives on among the new files.
 
-    Junk and heartbeats recur in any file, so only events that moved prove it. A log with no events is known by its
-    path, and less surely by having just vanished.
+    Junk and heartbeats recur in any file, so only events that moved prove it. A log with no events must have just
+    vanished, and is known more surely if its path was read again.
     """
     is_known, has_just_gone = among("file_id", known), among("file_id", retired.just_now)
     has_no_events = ~among("file_id", old.events.select("file_id").unique().collect()["file_id"])
@@ -90,7 +93,7 @@ def _with_successors(
     return damage.with_columns(
         is_replaced=is_replaced,
         has_successor=is_known | has_no_events & has_just_gone & is_replaced,
-        may_have_moved=is_known | has_no_events & (among("origin", damaged_now) | has_just_gone & ~_IS_REF),
+        may_have_moved=is_known | has_no_events & has_just_gone & (among("origin", damaged_now) | ~_IS_REF),
     )
 
 

@@ -1,7 +1,8 @@
 -- A record for each orphan, and each `found` session's own record with the path filled in.
 SELECT coalesce(run_id, sentinel, stem) AS session_id, label AS session_label, sentinel AS sentinel_uuid, harness,
-       started_at AS start_time, ended_at AS end_time, ended_at AS timestamp, transcript AS trajectory_path
-FROM orphans
+       least(started_at, first_dated) AS start_time, ended_at AS end_time, ended_at AS timestamp,
+       transcript AS trajectory_path
+FROM orphans LEFT JOIN earlier_orphans USING (file_id)
 UNION ALL BY NAME
 SELECT session_id, label AS session_label, s.sentinel AS sentinel_uuid, cc_uuid AS cc_session_uuid, s.harness,
        started_at AS start_time, ended_at AS end_time, recorded_at AS timestamp, t.path AS trajectory_path, journal_path,

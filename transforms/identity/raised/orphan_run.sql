@@ -1,10 +1,12 @@
-SELECT run AS subject, path, line, list_distinct([label]) AS labels, harness,
-       greatest(started_at, born_at) AS occurred_at, born_at,
+-- `namesakes` is for a run that is known by its file's name: the earlier findings about this very run.
+SELECT o.subject, path, line, list_distinct([label]) AS labels, harness, started_at AS occurred_at,
        regexp_matches(transcript, scratch_pattern()) AS is_scratch,
        CASE WHEN files = 0 THEN 'never_ended' END AS cause,
        CASE files
            WHEN 0 THEN 'The launcher began run ' || run_id || ' and never ended it'
            WHEN 1 THEN 'No session claims this wrapper run'
            ELSE 'No session claims this wrapper run (' || files || ' files)'
-       END AS detail
-FROM orphans LEFT JOIN file_runs USING (run);
+       END AS detail,
+       CASE WHEN starts_with(o.subject, 'file:') THEN coalesce(ids, []) END AS namesakes
+FROM orphans o LEFT JOIN earlier_orphans USING (file_id)
+ORDER BY started_at, path;
