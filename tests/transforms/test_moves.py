@@ -1,6 +1,7 @@
 """Transcripts that are moved, emptied or overwritten between two runs."""
 
 import gzip
+import shutil
 
 import pytest
 from harness_records import gptme
@@ -89,9 +90,11 @@ def test_emptying_a_file_mends_neither_a_shared_source_nor_a_wrong_marker(site):
 
 
 def test_an_acknowledged_mismatch_opens_again_on_another_file(site):
-    record = site.record("ab12", site.claude("Hello"), sentinel_uuid=site.uuid())
+    path = site.claude("Hello")
+    record = site.record("ab12", path, sentinel_uuid=site.uuid())
     site.run()
     site.call("ack", "--kind", "sentinel_mismatch", "--note", "seen")
+    site.records.write_bytes(jsonl(record | {"trajectory_path": str(pack(path))}))
     assert findings(site.run()) == []
     site.records.write_bytes(jsonl(record | {"trajectory_path": str(site.claude("Hello again"))}))
     assert [each["cause"] for each in findings(site.run())] == ["no_marker"]
@@ -144,5 +147,35 @@ def test_an_empty_file_does_not_bring_back_a_missing_transcript(site):
     raised = findings(site.run(), "missing_transcript")
     site.append("grok/ab12.jsonl", b"", T0)
     assert findings(site.run()) == raised != []
-    site.grok("ab12")
+    site.append("grok/ab12.jsonl", b"Plain text.\n", T0)
     assert findings(site.run()) == []
+
+
+@pytest.mark.parametrize("move", [pack, lambda log: shutil.copy(log, log.with_name("copy.jsonl"))])
+def test_a_later_runs_file_mends_no_orphan_under_any_name(site, move):
+    log = site.grok("ab12", T0 - 2 * DAY)
+    raised = findings(site.run())
+    log.write_bytes(b"")
+    site.record("ab12", site.grok("ab12"), harness="grok-build")
+    site.run()
+    move(log)
+    assert findings(site.run()) == raised != []
+
+
+@pytest.mark.parametrize(("is_uuid", "hours"), [(False, -1), (True, -1), (True, 3)])
+def test_an_orphan_whose_time_changes_keeps_its_finding_until_its_record_comes(site, is_uuid, hours):
+    name = site.uuid() if is_uuid else "ab12"
+    log = site.grok(name)
+    raised = findings(site.run())
+    touch(log, T0 + hours * HOUR)
+    assert findings(site.run()) == raised != []
+    site.record(None, log, harness="grok-build", session_id=name, start_time=None)
+    assert findings(site.run()) == []
+
+
+def test_a_deleted_empty_log_has_not_moved_to_a_namesake_elsewhere(site):
+    log = site.append("grok/ab12.jsonl", b"", T0)
+    site.run()
+    log.unlink()
+    site.grok("ab12", folder="transcripts")
+    assert nonzero(site.run()["lanes"]) == {"wrapper": 1, "unknown": 1}

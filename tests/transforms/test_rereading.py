@@ -248,3 +248,15 @@ def test_a_ledgers_damage_adds_up_across_its_names(site):
     assert cohort(site.run(until))["failed_checks"] == []
     site.append(ledger, b"more junk\n" * 6)
     assert cohort(site.run(until))["failed_checks"] == ["callers"]
+
+
+def test_later_heartbeats_leave_those_of_a_deleted_log_counted(site):
+    old = site.append("sweeps/old.jsonl", jsonl(site.sweep_row()) + HEARTBEAT)
+    site.sweep()
+    site.run()
+    old.unlink()
+    site.run()
+    for name in ("sweeps.jsonl", "new.jsonl"):
+        site.append(f"sweeps/{name}", HEARTBEAT)
+        report = site.run()
+    assert nonzero(report["lines"]["sweeps"]) == {"read": 5, "accepted": 2, "duplicate": 2, "other": 1}

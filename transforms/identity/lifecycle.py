@@ -141,12 +141,13 @@ def _has_grown(before: Finding, now: Finding) -> bool:
         or now.evidence_generation > before.evidence_generation
         or (before.severity, now.severity) == ("info", "alert")
         or (now.sessions != before.sessions and not set(now.sessions) <= set(before.sessions))
-        or (
-            now.kind == "sentinel_mismatch"
-            and now.config_digest == before.config_digest
-            and (now.cause, now.path) != (before.cause, before.path)
-        )
+        or (now.kind == "sentinel_mismatch" and _is_another_mismatch(before, now))
     )
+
+
+def _is_another_mismatch(before: Finding, now: Finding) -> bool:
+    is_same_file = (now.path or "").startswith(before.path or "")  # if perhaps packed
+    return now.config_digest == before.config_digest and not (is_same_file and now.cause == before.cause)
 
 
 def _seniority(finding: Finding) -> tuple[object, ...]:

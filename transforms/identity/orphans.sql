@@ -35,15 +35,15 @@ claimed AS (
         WHERE l.has_conversation OR l.stem = t.stem
     ) USING (file_id)
     UNION ALL
-    -- A session with another sentinel or harness is another run, whatever its label.
-    SELECT run FROM (SELECT file_id, sentinel FROM transcripts) own
+    -- Whatever its label, a session is another run if it has another sentinel, or is proven in another harness.
+    SELECT run FROM (SELECT file_id, sentinel AS proven FROM transcripts)
     RIGHT JOIN (
-        SELECT run, b.file_id, l.sentinel AS worn, s.sentinel AS claimed, b.proof
+        SELECT run, CASE WHEN proof IS NOT NULL THEN b.file_id END AS file_id, l.sentinel AS worn, s.sentinel
         FROM bindings b JOIN (sessions s JOIN loose l USING (label)) USING (session_no)
         WHERE coalesce(l.began_at, l.active_at) BETWEEN s.earliest AND s.latest
-          AND (l.sentinel IS NOT NULL OR coalesce(l.dedicated IN (s.harness, '*'), true))
+          AND (proof IS NULL OR l.sentinel IS NOT NULL OR coalesce(l.dedicated IN (s.harness, '*'), true))
     ) USING (file_id)
-    WHERE coalesce(worn = coalesce(claimed, CASE WHEN proof IS NOT NULL THEN own.sentinel END), true)
+    WHERE coalesce(worn = coalesce(sentinel, proven), true)
 )
 SELECT *, run IN (FROM claimed) AS is_claimed FROM loose;
 
@@ -78,23 +78,28 @@ SELECT coalesce(subject, run) AS subject, i.own.file_id AS file_id, coalesce(i.s
        least(i.started_at, u.started_at) AS started_at, coalesce(i.ended_at, u.started_at) AS ended_at
 FROM idle i FULL JOIN unended u USING (run);
 
--- A later run may take a file's name. A finding is about the run now in the file if it falls in that run's life.
+-- A later run may take a label, and so a file's name. A finding is about the run in a file if it falls in its span.
 CREATE OR REPLACE VIEW file_runs WITH (defer_binding) AS
-SELECT t.file_id, file_run(folder, stem) AS subject, stem, opening, has_conversation,
-       coalesce(began_at, max(st.started_at)) AS born_at, greatest(began_at, active_at) AS last_at
-FROM (
+WITH files AS (
     -- Packing may give the same bytes a new time.
-    SELECT *, min(active_at) OVER (PARTITION BY folder, stem, opening) AS written_at
+    SELECT file_id, file_run(folder, stem) AS subject, stem, opening, has_conversation, began_at,
+           min(active_at) OVER same_bytes AS written_at, max(greatest(began_at, active_at)) OVER same_bytes AS last_at
     FROM transcripts WHERE dedicated IS NOT NULL
-) t
-LEFT JOIN chosen_starts st ON st.label = t.stem AND st.started_at <= t.written_at
-GROUP BY t.file_id, folder, stem, opening, has_conversation, began_at, active_at;
-
-CREATE OR REPLACE MACRO is_in_life(moment, born_at, last_at) AS moment <= last_at AND coalesce(moment >= born_at, true);
+    WINDOW same_bytes AS (PARTITION BY folder, stem, opening)
+),
+born AS (
+    SELECT f.*, coalesce(began_at, max(st.started_at)) AS born_at
+    FROM files f LEFT JOIN chosen_starts st ON st.label = f.stem AND st.started_at <= f.written_at
+    GROUP BY f.file_id, subject, stem, opening, has_conversation, began_at, written_at, last_at
+)
+SELECT * REPLACE (
+    if(born_at IS NULL OR is_uuid(stem), '-infinity', plus_seconds(born_at, -skew_seconds())) AS born_at,
+    if(last_at = max(last_at) OVER (PARTITION BY subject) OR is_uuid(stem), 'infinity', last_at) AS last_at)
+FROM born;
 
 CREATE OR REPLACE VIEW earlier_orphans WITH (defer_binding) AS
 SELECT o.file_id, list(f.id ORDER BY f.occurred_at DESC, f.id) AS ids,
        min(f.occurred_at) FILTER (f.state <> 'resolved') AS first_dated
 FROM orphans o JOIN file_runs r USING (file_id)
-JOIN chosen_findings f ON f.subject = o.subject AND is_in_life(f.occurred_at, born_at, last_at)
+JOIN chosen_findings f ON f.subject = o.subject AND f.occurred_at BETWEEN born_at AND last_at
 GROUP BY o.file_id;

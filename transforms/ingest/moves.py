@@ -16,14 +16,15 @@ from .reader import FileState
 def possible_moves(store: Store, gone: list[FileState], outcomes: list[Outcome]) -> list[tuple[int, str]]:
     """The id of a vanished transcript, and a path just read that has its inode or its stem. The bytes must decide."""
     files = pl.DataFrame(pa.concat_tables([each.files for each in outcomes])).select("file_id", "path", "inode")
-    facts = pl.DataFrame(pa.concat_tables([each.transcripts for each in outcomes])).select("file_id", "stem", "opening")
-    new = files.join(facts, on="file_id").drop("file_id")
+    facts = pl.DataFrame(pa.concat_tables([each.transcripts for each in outcomes]))
+    new = files.join(facts.select("file_id", "folder", "stem", "opening"), on="file_id").drop("file_id")
     inodes = pl.DataFrame(
         [(state.file_id, state.inode) for state in gone], {"file_id": pl.Int64, "inode": pl.UInt64}, orient="row"
     )
     unmatched = store.scan("transcripts").filter(among("file_id", inodes["file_id"]), ~among("opening", new["opening"]))
-    old = unmatched.select("file_id", "stem", "has_conversation").collect().join(inodes, on="file_id")
-    # A stub opens like any other log of its harness, and an inode is soon used again.
-    candidates = {"inode": old.filter("has_conversation"), "stem": old}
-    pairs = (rows.join(new.unique(key, keep="none"), on=key) for key, rows in candidates.items())
+    old = unmatched.select("file_id", "folder", "stem", "has_conversation").collect().join(inodes, on="file_id")
+    # A stub opens like any other log of its harness, so it is followed only where it was packed in its place.
+    distinct = old.filter("has_conversation")
+    candidates = [(distinct, ["inode"]), (distinct, ["stem"]), (old, ["folder", "stem"])]
+    pairs = (rows.join(new.unique(key, keep="none"), on=key) for rows, key in candidates)
     return pl.concat([each.select("file_id", "path") for each in pairs]).unique().rows()

@@ -60,7 +60,8 @@ def rehome(store: Store, kind: str, new_parts: dict[str, list[Part]], retired: R
 def _rehome_rejects(store: Store, kind: str, old: _Lines, new: _Lines, retired: Retired, known: pl.Series) -> None:
     """`known` are the old versions some of whose events have moved."""
     old_damage, new_damage = old.rejects.filter(~_IS_OTHER), new.rejects.filter(~_IS_OTHER)
-    others = _found_again(old.rejects.filter(_IS_OTHER), new.rows())
+    may_have_moved = among("file_id", known) | among("file_id", retired.just_now)
+    others = _found_again(old.rejects.filter(_IS_OTHER, may_have_moved), new.rows())
     readable_now = old_damage.join(new.rows(_IS_OTHER), on="digest", how="semi")
     before, after, *dropped = pl.collect_all([old_damage, new_damage, others, readable_now])
     if before.height:
@@ -85,7 +86,7 @@ def _with_successors(
     """Says of each old line whether its log lives on among the new files.
 
     Junk and heartbeats recur in any file, so only events that moved prove it. A log with no events must have just
-    vanished, and is known more surely if its path was read again.
+    vanished, and is known more surely if its path was read again. A ref is known by its name.
     """
     is_known, has_just_gone = among("file_id", known), among("file_id", retired.just_now)
     has_no_events = ~among("file_id", old.events.select("file_id").unique().collect()["file_id"])
@@ -93,7 +94,7 @@ def _with_successors(
     return damage.with_columns(
         is_replaced=is_replaced,
         has_successor=is_known | has_no_events & has_just_gone & is_replaced,
-        may_have_moved=is_known | has_no_events & has_just_gone & (among("origin", damaged_now) | ~_IS_REF),
+        may_have_moved=is_known | has_no_events & (has_just_gone & ~_IS_REF | _IS_REF & among("origin", damaged_now)),
     )
 
 
