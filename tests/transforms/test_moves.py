@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from harness_records import gptme
+from session_audit.transforms.store import database
 from support import DAY, HOUR, MINUTE, T0, cohort, figures, findings, jsonl, marker, nonzero, touch
 
 
@@ -179,3 +180,15 @@ def test_a_deleted_empty_log_has_not_moved_to_a_namesake_elsewhere(site):
     log.unlink()
     site.grok("ab12", folder="transcripts")
     assert nonzero(site.run()["lanes"]) == {"wrapper": 1, "unknown": 1}
+
+
+def test_thousands_of_copies_are_not_paired_with_each_other(site, monkeypatch):
+    monkeypatch.setattr(database, "MEMORY_LIMIT", "100MB")
+    for index in range(6000):
+        log = site.append(f"grok/{index:04x}.jsonl", jsonl({"type": "text", "data": "Not logged in."}), T0)
+        if index % 2:
+            site.record(log.stem, log, harness="grok-build")
+    assert nonzero(site.run()["bindings"]) == {"bound": 3000}
+    for log in (site.root / "grok").iterdir():
+        log.unlink()
+    assert nonzero(site.run()["bindings"]) == {"missing": 3000}

@@ -27,6 +27,11 @@ SELECT session_no, file_id, false, bool_or(is_moved) FROM (
           FROM transcripts)
     JOIN names USING (name)
     UNION ALL
-    SELECT session_no, transcripts.file_id, true FROM transcripts JOIN seeking USING (opening) WHERE has_conversation
+    SELECT session_no, best.file_id, true
+    FROM (
+        -- Of any number of copies, only the one that `bindings` would choose.
+        SELECT file_id, opening FROM transcripts SEMI JOIN seeking USING (opening) WHERE has_conversation
+        QUALIFY row_number() OVER (PARTITION BY opening ORDER BY is_present DESC, modified_at, file_id) = 1
+    ) best JOIN seeking USING (opening)
 )
 GROUP BY session_no, file_id;

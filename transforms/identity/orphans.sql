@@ -19,9 +19,10 @@ loose AS MATERIALIZED (
     FROM unrecorded t
     LEFT JOIN launches teed ON teed.run_id = lower(t.stem)
     LEFT JOIN launches launched ON launched.sentinel = t.sentinel
-    WINDOW copies AS (PARTITION BY coalesce(t.content || if(t.has_conversation, '', t.stem), t.path))
+    WINDOW copies AS (PARTITION BY likeness(coalesce(t.content, t.path), t.has_conversation, t.stem))
 ),
-names AS MATERIALIZED (SELECT run, unnest([sentinel, run_id, native_id, lower(stem)]) AS name FROM loose),
+-- A run may have thousands of copies, and each must be paired with no other.
+names AS MATERIALIZED (SELECT DISTINCT run, unnest([sentinel, run_id, native_id, lower(stem)]) AS name FROM loose),
 claimed AS (
     SELECT run FROM sessions JOIN names ON name = sentinel
     UNION ALL SELECT run FROM sessions JOIN names ON name = cc_uuid
@@ -29,10 +30,12 @@ claimed AS (
     UNION ALL
     -- A copy of a file that a record names.
     SELECT run FROM bindings JOIN (
-        SELECT t.file_id, run FROM transcripts t JOIN loose USING (sentinel) WHERE t.lane <> 'child'
+        SELECT file_id, run FROM transcripts JOIN (SELECT DISTINCT run, sentinel FROM loose) USING (sentinel)
+        WHERE lane <> 'child'
         UNION ALL
-        SELECT t.file_id, run FROM transcripts t JOIN loose l USING (content)
-        WHERE l.has_conversation OR l.stem = t.stem
+        SELECT file_id, run FROM transcripts
+        JOIN (SELECT DISTINCT run, likeness(content, has_conversation, stem) AS bytes FROM loose WHERE content NOTNULL)
+          ON likeness(content, has_conversation, stem) = bytes
     ) USING (file_id)
     UNION ALL
     -- Whatever its label, a session is another run if it has another sentinel, or is proven in another harness.

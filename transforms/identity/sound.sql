@@ -16,8 +16,8 @@ its_files AS MATERIALIZED (
     SELECT id, occurred_at, f.stem, same.file_id,
            bool_or(occurred_at >= coalesce(same.began_at, same.active_at)) OVER (PARTITION BY id) AS is_untouched
     FROM transcripts same
-    JOIN (FROM file_runs JOIN runs USING (subject) WHERE occurred_at BETWEEN born_at AND last_at) f USING (opening)
-    WHERE f.has_conversation OR same.stem = f.stem
+    JOIN (FROM file_runs JOIN runs USING (subject) WHERE occurred_at BETWEEN born_at AND last_at) f
+      ON likeness(same.opening, same.has_conversation, same.stem) = likeness(f.opening, f.has_conversation, f.stem)
 )
 SELECT id FROM members LEFT JOIN states USING (session)
 GROUP BY id, kind

@@ -21,11 +21,9 @@ SELECT file_id FROM transcripts
 WHERE is_present AND content IS NOT NULL
 QUALIFY row_number() OVER (PARTITION BY inode, content ORDER BY dedicated IS NULL, file_id) > 1
 UNION ALL
-SELECT DISTINCT gone.file_id
-FROM transcripts other
-JOIN (SELECT file_id, opening, CASE WHEN has_conversation THEN '' ELSE stem END AS stub FROM transcripts
-    WHERE NOT is_present) gone
-  ON gone.opening = other.opening AND gone.stub = CASE WHEN other.has_conversation THEN '' ELSE other.stem END
-WHERE other.is_present OR other.file_id > gone.file_id;
+SELECT file_id FROM transcripts
+WHERE opening IN (SELECT opening FROM transcripts WHERE NOT is_present)
+WINDOW alike AS (PARTITION BY likeness(opening, has_conversation, stem))
+QUALIFY NOT is_present AND (bool_or(is_present) OVER alike OR file_id < max(file_id) OVER alike);
 
 CREATE OR REPLACE VIEW counted_transcripts WITH (defer_binding) AS FROM transcripts ANTI JOIN aliases USING (file_id) WHERE is_transcript;

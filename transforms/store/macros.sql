@@ -19,6 +19,8 @@ CREATE MACRO written_file(path) AS if(starts_with(path, '~/'), located(path), ti
 
 -- The name of a run that has no sentinel. Compressing its file does not change it.
 CREATE MACRO file_run(folder, stem) AS 'file:' || folder || '/' || stem;
+-- Tells transcripts apart by a digest of their opening or content. Stubs are all alike, so there the name counts.
+CREATE MACRO likeness(digest, has_conversation, stem) AS hash(digest, CASE WHEN NOT has_conversation THEN stem END);
 
 -- Orders the rows of one file, those glued on one line included.
 CREATE MACRO place(line, piece) AS line * pieces_in_a_line() + piece;
