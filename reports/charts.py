@@ -125,7 +125,7 @@ def daily(cohort: Cohort, report: Report) -> Daily:
 
 
 def _label(marks: list[Deployment]) -> None:
-    """The first come first served."""
+    """Labels each mark, in this order, where there is still room."""
     taken: list[tuple[float, float]] = []
     for mark in marks:
         name = printable(mark.name, keep="")

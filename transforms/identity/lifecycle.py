@@ -51,7 +51,7 @@ def store_changes(store: Store, stored: list[Finding], findings: list[Finding]) 
 
 def advance(database: Database, settings: Settings, stored: list[Finding], at: datetime) -> list[Finding]:
     """Every finding as it stands after this examination, which takes place `at` this time."""
-    for name in ("orphans", "sharing", "troubled"):
+    for name in ("orphans", "namesakes", "sharing", "troubled"):
         database.run(f"identity/{name}")
     digest = config_digest(settings)
     earlier = {finding.id: finding for finding in stored}

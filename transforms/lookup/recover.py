@@ -13,6 +13,7 @@ from ..store.database import Database
 
 def reconstruct(database: Database, settings: Settings) -> list[Record]:
     database.run("identity/orphans")
+    database.run("identity/namesakes")
     rows = msgspec.to_builtins(database.rows("lookup/recoverable"))
     added = _added_since_the_last_run(database, settings) if rows else set()
     return [
