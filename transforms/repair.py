@@ -151,20 +151,24 @@ def _lost_transcripts(store: Store) -> int:
 
 
 def _add_unknown_files(store: Store) -> None:
-    """Rows whose entry in `files` was lost get a retired one, so that they are matched when read again."""
+    """Rows whose entry in `files` was lost get a new one, so that they are matched when read again."""
     name = pl.format("(unknown file {})", "file_id")
     named = [store.scan(kind).select("file_id", kind=pl.lit(kind), path=name) for kind in LOG_KINDS]
     named.append(store.scan("rejects").filter(pl.col("kind").is_in(LOG_KINDS)).select("file_id", "kind", path="origin"))
     guess = pl.format("{}/{}.jsonl", "folder", "stem")
     named.append(store.scan("transcripts").select("file_id", kind=pl.lit(TRANSCRIPT), path=guess))
     unknown = pl.concat(named).unique("file_id").join(store.scan("files"), on="file_id", how="anti").collect()
-    states = [FileState(file_id, kind, path, 0, 0, is_present=False) for file_id, kind, path in unknown.iter_rows()]
+    rows = unknown.iter_rows()
+    states = [FileState(file_id, kind, path, 0, 0, is_present=kind != TRANSCRIPT) for file_id, kind, path in rows]
     store.add("files", table_of("files", states))
 
 
 def _forget_read_positions(store: Store) -> None:
-    is_present = pl.col("is_present") & (pl.col("kind") == TRANSCRIPT)
-    files = store.scan("files").with_columns(is_present=is_present, reading=0, signature=0)
+    """The next run reads each file again, and matches the rows with those of the path's last version."""
+    is_present = pl.col("is_present") & pl.struct("kind", "path").is_last_distinct()
+    files = (
+        store.scan("files").sort("is_present", "file_id").with_columns(is_present=is_present, reading=0, signature=0)
+    )
     store.replace("files", files.collect())
 
 

@@ -144,6 +144,7 @@ def flip_a_byte(path):
     "table", ["sweeps", "files", "transcripts", "records", "rejects", "tallies", "findings", "manifest"]
 )
 def test_repair_reads_again_what_the_sources_still_hold(busy, table):
+    busy.append("sweeps/other-host.jsonl", b"ImportError\n")
     busy.run(UNTIL)
     busy.call("review", "v2", "*", "--as", "correct", "--note", "n")
     busy.call("ack", "--kind", "unlinked_session", "--note", "n")
@@ -157,6 +158,17 @@ def test_repair_reads_again_what_the_sources_still_hold(busy, table):
     busy.call("doctor", "--repair")
     assert figures(busy.run(UNTIL)) == clean
     assert len(list(busy.data.glob("store.damaged-*"))) == 1
+
+
+def test_repair_misses_no_transcript_that_only_moved(site):
+    site.sweep()
+    log = site.grok("ab12")
+    site.run()
+    site.append(log, b'{"type":"text","data":"Done."}\n').rename(log.with_name("cd34.jsonl"))
+    site.run()
+    flip_a_byte(largest(site, "sweeps"))
+    site.call("doctor", "--repair")
+    assert findings(site.run(), "unreadable_lines") == []
 
 
 @pytest.mark.parametrize("is_whole_store", [False, True])

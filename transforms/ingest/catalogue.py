@@ -150,6 +150,12 @@ class Catalogue:
             return []
         return [(self._held[file_id], path) for file_id, path in possible_moves(self._store, gone, outcomes)]
 
+    def forget(self, transcripts: list[FileState]) -> None:
+        """Drops the facts of these retired files. With nothing read of them, a repair does not miss any."""
+        self._store.delete("transcripts", pl.DataFrame({"file_id": [state.file_id for state in transcripts]}))
+        for state in transcripts:
+            state.offset = 0
+
     def note_contents(self, digests: dict[int, str]) -> None:
         self._contents = digests
 

@@ -197,8 +197,8 @@ class Ingest:
         moved = []
         for old, path in self.catalogue.possible_moves():
             with suppress(OSError), self._open(path) as reader:
-                moved += [old.file_id] if reader.edges_up_to(old.offset) == old.edges else []
-        self.store.delete("transcripts", pl.DataFrame({"file_id": moved}))
+                moved += [old] if reader.edges_up_to(old.offset) == old.edges else []
+        self.catalogue.forget(moved)
 
     def _digest_lookalikes(self) -> None:
         """Only transcripts that agree at both ends can be copies, so only those are hashed whole."""
