@@ -85,7 +85,7 @@ class Catalogue:
     def retired_ids(self, kind: str) -> tuple[list[int], list[int]]:
         """Those retired by earlier runs, and by this one."""
         earlier = self._index.filter(~pl.col("is_present"), kind=kind)["file_id"].to_list()
-        return earlier, [each for each in self._amended if self._held[each].kind == kind]
+        return earlier, [state.file_id for state in self._just_retired(kind)]
 
     def allot_ids(self, count: int) -> range:
         self._next_id += count
@@ -145,7 +145,7 @@ class Catalogue:
 
     def possible_moves(self) -> list[tuple[FileState, str]]:
         """Each transcript that has just vanished, with each path that may be its new one."""
-        gone = [state for file_id in self._amended if (state := self._held[file_id]).kind == TRANSCRIPT]
+        gone = self._just_retired(TRANSCRIPT)
         if not (gone and (outcomes := self._read.get(TRANSCRIPT))):
             return []
         return [(self._held[file_id], path) for file_id, path in possible_moves(self._store, gone, outcomes)]
@@ -186,6 +186,9 @@ class Catalogue:
         for state in structs_of(self._store.scan("files").filter(condition), FileState):
             if state.file_id not in self._held:
                 self._held[state.file_id] = self._by_path[state.kind, state.path] = state
+
+    def _just_retired(self, kind: str) -> list[FileState]:
+        return [state for file_id in self._amended if (state := self._held[file_id]).kind == kind]
 
     def _retire(self, state: FileState) -> None:
         state.is_present = False

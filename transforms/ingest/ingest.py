@@ -197,7 +197,8 @@ class Ingest:
         moved = []
         for old, path in self.catalogue.possible_moves():
             with suppress(OSError), self._open(path) as reader:
-                moved += [old] if reader.edges_up_to(old.offset) == old.edges else []
+                if reader.edges_up_to(old.offset) == old.edges:
+                    moved.append(old)
         self.catalogue.forget(moved)
 
     def _digest_lookalikes(self) -> None:

@@ -93,9 +93,8 @@ def _runs(database: Database, name: str, path: str) -> list[Candidate]:
         if row["file_id"] not in shown:
             run_id = row["run_id"] or (None if row["lane"] == "wrapper" else row["native_id"])
             seen = Candidate(row["label"], run_id, row["sentinel"], row["began_at"], None)
-            run = next((run for run in runs if run.run_id == row["stem"].lower()), None) or _join(
-                runs, "transcript", seen
-            )
+            teed = next((run for run in runs if run.run_id == row["stem"].lower()), None)
+            run = teed or _join(runs, "transcript", seen)
             says = (
                 f"lane {row['lane']}"
                 + (f" ({row['reason']})" if row["reason"] else "")
