@@ -1,7 +1,7 @@
 """The stages of a run, from ingest to publication."""
 
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -16,8 +16,9 @@ from ..reports import history, shelf
 from ..reports.page import Pages
 from ..transforms.audit import Audit
 from ..transforms.changes import Outline, changes_since
-from ..transforms.evidence import export_evidence
+from ..transforms.evidence import EvidenceExport
 from ..transforms.ingest.ingest import Ingest
+from ..transforms.ingest.listing import Listing
 from ..transforms.ingest.workers import Workers
 from ..transforms.result import Report, Window
 from ..transforms.spreadsheets import export_lists
@@ -46,11 +47,15 @@ class Stages:
 
             self._fan_out = partial(fan_out_on_dask, address, read_on_dask)
         self.pages, self.background = Pages(settings), ThreadPoolExecutor(1)
-        self._connecting = self.background.submit(Database.connect, settings)
+        self._connecting: Future[Database] | None = None
 
     @property
     def database(self) -> Database:
-        return self._connecting.result()
+        return self._connect().result()
+
+    def _connect(self) -> Future[Database]:
+        self._connecting = self._connecting or self.background.submit(Database.connect, self.settings)
+        return self._connecting
 
     def in_order(self) -> list[tuple[str, Callable[[], None]]]:
         stages = (
@@ -66,7 +71,7 @@ class Stages:
 
     def close(self) -> None:
         self.background.shutdown(cancel_futures=True)  # after a failure, queued stages are of no use
-        if not self._connecting.cancelled() and not self._connecting.exception():
+        if self._connecting and not self._connecting.cancelled() and not self._connecting.exception():
             self.database.connection.close()
 
     def ingest(self) -> None:
@@ -76,8 +81,13 @@ class Stages:
         self.workers.verify_store()
         store.collect_garbage()
         with progress_bar() as progress:
-            Ingest(store, lambda: self.database, self.settings, self._fan_out, progress).run(self.workers.listings())
+            Ingest(store, lambda: self.database, self.settings, self._fan_out, progress).run(self._listings())
         self.workers.release()
+
+    def _listings(self) -> Iterator[Listing]:
+        for listing in self.workers.listings():
+            yield listing
+            self._connect()  # no sooner: until the logs are read, no core is free
 
     def measure_cohorts(self) -> None:
         now = times.now()
@@ -89,7 +99,7 @@ class Stages:
 
     def export_evidence(self) -> None:
         self.draft = shelf.new_draft(self.layout)
-        self.evidence = export_evidence(self.database, self.draft, self.layout.latest)
+        self.evidence = EvidenceExport(self.database, self.draft, self.layout.latest)
 
     def audit_identity(self) -> None:
         self.audit.save_identity()
@@ -103,6 +113,7 @@ class Stages:
 
     def publish(self) -> None:
         report, layout, draft, evidence = self.report, self.layout, self.draft, self.evidence
+        exported = self.background.submit(evidence.finish)
         export_lists(report, draft)
         self.background.submit(self.database.connection.close)  # its memory is free for the report
         report.generated_at = times.now()
@@ -122,7 +133,8 @@ class Stages:
         content = msgspec.json.encode(report)
         write_atomically(draft / shelf.JSON, content)
         self._compiling.result()
-        write_atomically(draft / shelf.PAGE, self.pages.report(report, evidence, self._history))
+        write_atomically(draft / shelf.PAGE, self.pages.report(report, evidence.shown, self._history))
+        exported.result()
         folder = shelf.shelve(layout, draft, report)
         run.report = folder.name
         self.published = Published(report, content, (layout.latest if report.mode == "run" else folder) / shelf.PAGE)

@@ -41,25 +41,31 @@ class Exported(msgspec.Struct):
 Evidence = dict[str, Exported]
 
 
-def export_evidence(database: Database, folder: Path, earlier: Path) -> Evidence:
+class EvidenceExport:
     """Lists of sweeps can be long, and change only at the end. What holds of the `earlier` report's is taken over."""
-    known: Evidence = {}
-    with suppress(OSError, ValueError):
-        known = msgspec.msgpack.decode((earlier / _INDEX).read_bytes(), type=Evidence)
-    listed = database.rows("cohorts/listed_days")
-    evidence = {}
-    for name, query in _LISTS.items():
-        rows = pl.DataFrame(database.arrow(query))
-        write_csv(rows, folder / f"{name}.csv")
-        evidence[name] = Exported(rows.head(SHOWN_ROWS).to_dicts(), rows.height)
-    for name in _SWEEP_LISTS:
-        days = [(row["day"], f"{PROGRAM} {row['digest']}") for row in listed if row["list"] == name]
-        path = folder / f"{name}.csv"
-        evidence[name] = kept = _take_over(known.get(name), earlier / path.name, path, days)
-        if not kept.size_bytes or kept.days != days:
-            evidence[name] = _append_sweeps(database, name, path, kept, days)
-    write_atomically(folder / _INDEX, msgspec.msgpack.encode(evidence))
-    return evidence
+
+    def __init__(self, database: Database, folder: Path, earlier: Path) -> None:
+        self._database, self._folder, self._earlier = database, folder, earlier
+        self._known: Evidence = {}
+        with suppress(OSError, ValueError):
+            self._known = msgspec.msgpack.decode((earlier / _INDEX).read_bytes(), type=Evidence)
+        self._listed = database.rows("cohorts/listed_days")
+        self._rows = {name: pl.DataFrame(database.arrow(query)) for name, query in _LISTS.items()}
+        self.shown = {name: Exported(rows.head(SHOWN_ROWS).to_dicts(), len(rows)) for name, rows in self._rows.items()}
+        self.shown |= {name: self._export_sweeps(name) for name, (_, groups) in _SWEEP_LISTS.items() if groups}
+
+    def finish(self) -> None:
+        """Writes the files that the page need not wait for."""
+        rest = {name: self._export_sweeps(name) for name in _SWEEP_LISTS.keys() - self.shown.keys()}
+        for name, rows in self._rows.items():
+            write_csv(rows, self._folder / f"{name}.csv")
+        write_atomically(self._folder / _INDEX, msgspec.msgpack.encode(self.shown | rest))
+
+    def _export_sweeps(self, name: str) -> Exported:
+        days = [(row["day"], f"{PROGRAM} {row['digest']}") for row in self._listed if row["list"] == name]
+        path = self._folder / f"{name}.csv"
+        kept = _take_over(self._known.get(name), self._earlier / path.name, path, days)
+        return kept if kept.size_bytes and kept.days == days else _append_sweeps(self._database, name, path, kept, days)
 
 
 def _take_over(known: Exported | None, earlier: Path, path: Path, days: list[_Day]) -> Exported:

@@ -57,7 +57,7 @@ class Binder:
             database.run("identity/refs")
         else:
             database.execute("CREATE OR REPLACE TABLE refs AS SELECT *, session merged_session FROM versions LIMIT 0")
-        for stage in ("sessions", "kin", "candidates", "proofs", "bindings"):
+        for stage in ("sessions", "kin", "candidates", "proofs", "bindings", "outcomes"):
             database.run(f"identity/{stage}")
         if self.manifest.rows_in("writes"):
             database.run("identity/writers")

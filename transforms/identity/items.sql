@@ -20,7 +20,8 @@ FROM stored_transcripts
 RIGHT JOIN (FROM stored_files WHERE kind = 'transcript' AND is_wanted(generation, path_key(path))) USING (file_id)
 
 UNION ALL
-SELECT key_of(label), NULL, [key_of(run_id), key_of(sentinel)], plus_seconds(ts, max_session_seconds())
+SELECT key_of(label), NULL, [key_of(run_id), key_of(sentinel)],
+       CASE WHEN event = 'session:start' AND minted_by = 'launcher' THEN plus_seconds(ts, max_session_seconds()) END
 FROM stored_ledger WHERE event <> 'step' AND is_wanted(generation, key_of(label))
 
 UNION ALL

@@ -11,5 +11,3 @@ SELECT path_key(path) AS key, lane, reason, has_token
 FROM counted_transcripts
 WHERE (coalesce(began_at, modified_at) < until() OR began_at IS NULL AND is_current())
   AND coalesce(coalesce(began_at, modified_at) >= since(), true);
-
-SELECT * EXCLUDE (key), count(*) AS total FROM all_outcomes GROUP BY ALL ORDER BY ALL;

@@ -11,7 +11,7 @@ LABEL_SPACE = 16**4
 
 
 def summarise_outcomes(database: Database) -> dict[str, Any]:
-    rows = database.rows("identity/outcomes")
+    rows = database.query("SELECT * EXCLUDE (key), count(*) AS total FROM all_outcomes GROUP BY ALL ORDER BY ALL")
     by_harness = defaultdict(list)
     for row in rows:
         if row["state"]:

@@ -5,9 +5,10 @@ import multiprocessing
 import os
 import signal
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent import futures
 from concurrent.futures import Future, ProcessPoolExecutor, ThreadPoolExecutor
+from functools import partial
 from importlib import import_module
 from multiprocessing.connection import wait
 from pathlib import Path
@@ -15,6 +16,7 @@ from typing import TYPE_CHECKING, Literal
 
 from ...config.settings import Settings
 from ..store.manifest import read_manifest, verify
+from .handover import Handover
 from .listing import LOG_KINDS, Listing, list_sources
 from .side_files import TRANSCRIPT
 
@@ -34,22 +36,27 @@ class Workers:
     def __init__(self, settings: Settings, start_method: StartMethod | None) -> None:
         self._settings = settings
         self._pool: ProcessPoolExecutor | None = None
-        self._listings: dict[tuple[str, ...], Future[Listing]] = {}
+        self._listings: dict[tuple[str, ...], Callable[[], Listing]] = {}
         self._check: Future[None] | None = None
         self._count = (settings.ingest.workers or min(DEFAULT_READERS, os.cpu_count() or 1)) - 1
         if start_method and self._count:
             # A first run has much to read. In a later one, the two listings are most of the work.
             is_first = not settings.layout.store.exists()
             processes = self._count if is_first else max(self._count, 2)
-            self._pool = ProcessPoolExecutor(processes, multiprocessing.get_context(start_method), _start_worker)
-            if not is_first:
-                self._check = self._pool.submit(_verify, settings.layout.store)
+            self._pool = pool = ProcessPoolExecutor(processes, multiprocessing.get_context(start_method), _start_worker)
+            self._handover = Handover(pool, settings.layout.handover)
             # A lone worker is better spent on reading the logs, while this process lists the transcripts.
-            theirs = _LISTINGS[:processes]
-            self._listings = {kinds: self._pool.submit(list_sources, settings, kinds) for kinds in theirs}
+            if processes > 1:
+                self._begin_listing((TRANSCRIPT,))
+            if not is_first:
+                self._check = pool.submit(_verify, settings.layout.store)
+            self._begin_listing(LOG_KINDS)
             for _ in range(processes if is_first else 0):
-                self._pool.submit(_load_libraries)
-            self._closing = threading.Thread(target=self._pool.shutdown)
+                pool.submit(_load_libraries)
+            self._closing = threading.Thread(target=pool.shutdown)
+
+    def _begin_listing(self, kinds: tuple[str, ...]) -> None:
+        self._listings[kinds] = self._handover.begin(partial(list_sources, self._settings, kinds))
 
     def __enter__(self) -> "Workers":
         return self
@@ -60,6 +67,7 @@ class Workers:
                 process.kill()
             self.release()
             self._closing.join()
+            self._handover.clear()
 
     def release(self) -> None:
         """Lets the workers go, and their memory with them, without waiting."""
@@ -73,18 +81,17 @@ class Workers:
     def listings(self) -> Iterable[Listing]:
         """Those begun at the start serve once. An ingest that is tried again lists again."""
         begun, self._listings = self._listings, {}
-        return (begun[each].result() if each in begun else list_sources(self._settings, each) for each in _LISTINGS)
+        return (begun[each]() if each in begun else list_sources(self._settings, each) for each in _LISTINGS)
 
     def fan_out(self, jobs: "Iterable[Job]") -> "Iterator[Outcome]":
         """The workers take jobs in order as they come, and this process joins them once all have come."""
-        pool = self._pool
-        if pool is None:
+        if self._pool is None:
             yield from map(_run, list(jobs))  # planned first, so that progress knows the total
             return
         # The pool would commit to jobs ahead of time, so a thread hands it each one only as a worker comes free.
         feeders = ThreadPoolExecutor(self._count)
         try:
-            unfinished = {feeders.submit(_run_in, pool, job): job for job in jobs}
+            unfinished = {feeders.submit(self._run_in_a_worker, job): job for job in jobs}
             while unfinished:
                 if taken := next((each for each in unfinished if each.cancel()), None):
                     yield _run(unfinished.pop(taken))
@@ -96,6 +103,9 @@ class Workers:
         finally:
             feeders.shutdown(wait=False, cancel_futures=True)
 
+    def _run_in_a_worker(self, job: "Job") -> "Outcome":
+        return self._handover.begin(partial(_run, job))()
+
 
 def _verify(root: Path) -> None:
     verify(root, read_manifest(root))
@@ -103,10 +113,6 @@ def _verify(root: Path) -> None:
 
 def _load_libraries() -> None:
     import_module(".jobs", __package__)
-
-
-def _run_in(pool: ProcessPoolExecutor, job: "Job") -> "Outcome":
-    return pool.submit(_run, job).result()
 
 
 def _run(job: "Job") -> "Outcome":
