@@ -31,9 +31,20 @@ class Seen(msgspec.Struct):
     revision: int
     evidence_generation: int
     count: int | None = None
+    opened_at: datetime | None = None
+    line: int | None = None
+
+    @classmethod
+    def of(cls, finding: Finding) -> "Seen":
+        return cls(
+            finding.id, finding.revision, finding.evidence_generation, finding.count, finding.opened_at, finding.line
+        )
 
     def covers(self, finding: Finding) -> bool:
-        """A store that was restored from a backup gives out the same revisions again."""
+        """A store from a backup reuses revisions, so damage that it finds anew must be where it was."""
+        is_found_anew = finding.kind == "unreadable_lines" and self.opened_at not in (None, finding.opened_at)
+        if is_found_anew and finding.line != self.line:
+            return False
         return finding.revision <= self.revision and finding.count <= (self.count or finding.count)
 
 

@@ -153,7 +153,7 @@ class Finding(Struct, kw_only=True, gc=False):
     harness: str | None
     dedicated_folder: str | None  # where naming this folder `dedicated` would prove the binding
     count: int
-    evidence_generation: int
+    evidence_generation: int  # rises with later damage, or later writes to an orphan that holds no time
     occurred_at: datetime | None
     first_seen: datetime
     opened_at: datetime

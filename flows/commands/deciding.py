@@ -105,7 +105,7 @@ def ack(options: Namespace) -> None:
             f"the latest report has no finding {listed(sorted(unknown))}. `session-audit findings` lists them."
         )
     chosen = [
-        Seen(finding.id, finding.revision, finding.evidence_generation, finding.count)
+        Seen.of(finding)
         for finding in report.findings
         if (finding.id in ids and finding.state != "resolved" if ids else finding.state == "open")
         and options.kind in (None, finding.kind)

@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 from harness_records import gptme
+from session_audit.config import times
 from session_audit.transforms.store import database
 from support import DAY, HOUR, MINUTE, T0, cohort, figures, findings, jsonl, marker, nonzero, touch
 
@@ -109,9 +110,38 @@ def test_a_ledger_start_that_comes_last_still_shows_the_later_run(site, has_star
     site.grok("ab12", T0 + 5 * HOUR)
     assert [each["id"] for each in findings(site.run(T0 + 8 * HOUR))] == [first["id"]]
     site.record("ab12", log, T0 + 5 * HOUR, harness="grok-build", **({} if has_start_time else {"start_time": None}))
-    assert findings(site.run(T0 + 9 * HOUR)) == [first]
+    assert [each["id"] for each in findings(site.run(T0 + 9 * HOUR))] == [first["id"]]
     site.start("ab12", T0 + 5 * HOUR)
-    assert findings(site.run()) == [first]
+    assert [each["id"] for each in findings(site.run())] == [first["id"]]
+
+
+@pytest.mark.parametrize("is_overwritten", [True, False])
+def test_an_acknowledged_orphan_opens_again_only_if_its_file_gets_other_bytes(site, is_overwritten):
+    log = site.grok("ab12")
+    site.run()
+    site.call("ack", "--kind", "orphan_run", "--note", "seen")
+    if is_overwritten:
+        log.write_bytes(b"")
+        site.grok("ab12")
+    touch(log, T0 + 5 * HOUR)
+    assert len(findings(site.run())) == is_overwritten
+    site.call("ack", "--kind", "orphan_run", "--note", "seen")
+    touch(pack(log), T0 + 9 * HOUR)
+    assert [each["state"] for each in site.run()["findings"]] == ["acknowledged"]
+
+
+def test_transcripts_that_are_copied_afresh_each_hour_still_come_to_look_idle(site, monkeypatch):
+    logs = [site.grok("ab12"), site.claude(marker(site.uuid(), "cd34"))]
+    site.append(logs[1], b'{"type":"assis')
+    seen = []
+    for now in (T0 + hours * HOUR for hours in range(3)):
+        monkeypatch.setattr(times, "now", lambda now=now: now)
+        for log in logs:
+            touch(shutil.copy(log, site.root / "copy"), now)
+            (site.root / "copy").replace(log)
+        report = site.run(None)
+        seen.append((len(findings(report, "orphan_run")), report["damaged_transcript_lines"]))
+    assert seen == [(0, 0), (0, 0), (2, 1)]
 
 
 @pytest.mark.parametrize("has_ledger", [True, False])

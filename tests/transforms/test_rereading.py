@@ -228,15 +228,18 @@ def test_a_log_that_is_copied_afresh_does_not_keep_its_last_line_waiting(site, m
     assert unreadable == [0, 0, 1]
 
 
-def test_an_acknowledgement_covers_no_more_damage_in_a_store_from_a_backup(site):
+@pytest.mark.parametrize(
+    ("damage", "open_counts"), [(b"junk\n", []), (b"junk\nmore junk\n", [2]), (HEARTBEAT + b"other junk\n", [1])]
+)
+def test_an_acknowledgement_covers_only_the_same_damage_in_a_store_from_a_backup(site, damage, open_counts):
     site.run()
     shutil.copytree(site.data / "store", site.root / "backup")
     site.append(site.sweeps, b"junk\n")
     acknowledge_damage(site)
     shutil.rmtree(site.data / "store")
     (site.root / "backup").rename(site.data / "store")
-    site.append(site.sweeps, b"more junk\n")
-    assert [each["count"] for each in findings(site.run())] == [2]
+    site.sweeps.write_bytes(damage)
+    assert [each["count"] for each in findings(site.run(T0 + DAY + HOUR))] == open_counts
 
 
 def test_a_ledgers_damage_adds_up_across_its_names(site):

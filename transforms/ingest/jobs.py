@@ -92,7 +92,8 @@ class _TranscriptIngest:
         has_grown = previous and can_resume and reader.has_grown_from(previous)
         is_resumed = previous and has_grown and reader.resume(previous, check_every_byte=False)
         facts = known if known and is_resumed else new_facts(reader, self._real_folder)
-        transcript = Transcript(task.source, self.zone, facts).read(reader, self.job.settings.identity.grace_hours)
+        transcript = Transcript(task.source, self.zone, facts)
+        transcript.read(reader, self.job.settings.identity.grace_hours, previous)
         if known and transcript.adapter and known.harness == facts.harness and transcript.adapter.take_over(known):
             facts.file_id = reader.state.file_id = known.file_id
         facts.content = None

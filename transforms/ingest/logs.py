@@ -63,9 +63,8 @@ class LogIngest:
             self._read_ref(reader)
         else:
             self._read_lines(reader)
-        if reader.tail and previous and (state.file_id, state.size_bytes) == (previous.file_id, previous.size_bytes):
-            # A copy that is made afresh each hour must not keep its last line waiting for ever.
-            state.modified_at = min(state.modified_at or 0, previous.modified_at or 0)
+        if reader.tail and previous and state.file_id == previous.file_id:
+            reader.keep_time_of(previous)
         if state.offset == 0 and (reader.fault or reader.tail):
             state.last_digest = _mark_of(reader.opening, _MARK_LENGTH)
         if reader.fault:

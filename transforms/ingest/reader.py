@@ -9,6 +9,7 @@ import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from itertools import chain
+from operator import attrgetter
 
 import msgspec
 import stringzilla
@@ -32,6 +33,7 @@ CUT_OFF = "the compressed data is cut off or corrupt"
 # A file changed this recently could change again without its times moving, so it is checked again next run.
 _CLOCK_TICK_NS = 20_000_000
 _OPEN = os.O_RDONLY | os.O_NONBLOCK  # a pipe must not hang the run
+_BYTES = attrgetter("size_bytes", "offset", "edges")
 _DOCUMENT = re.compile(rb"(\xef\xbb\xbf)?\s*\{\s*\n")
 _MULTILINE_ARRAY = re.compile(rb"\s*\[[ \t\r]*(\n\s*\{|\{[^\n]*[,{][ \t\r]*\n)")
 
@@ -104,6 +106,12 @@ class Reader:
 
     def has_grown_from(self, previous: FileState) -> bool:
         return self.state.inode == previous.inode and self.state.size_bytes > previous.size_bytes
+
+    def keep_time_of(self, previous: FileState | None) -> None:
+        """For use once it is read. A copy that is made afresh each hour must still come to look idle."""
+        state = self.state
+        if previous and state.size_bytes and _BYTES(state) == _BYTES(previous):
+            state.modified_at = min(state.modified_at or 0, previous.modified_at or 0)
 
     def has_more_on_line(self, offset: int) -> bool:
         """Whether the line that was read up to here has gone on."""

@@ -18,7 +18,7 @@ from ...config.text import storable
 from ...config.times import parse_micros
 from . import harnesses
 from .harnesses.base import Adapter, Facts, Record, Write, short_text
-from .reader import Block, Reader
+from .reader import Block, FileState, Reader
 from .salvage import salvage
 from .side_files import FOLDER_LOGS, JSON_LINES, STEM_ENDING
 
@@ -54,7 +54,7 @@ class Transcript:
         self._may_have_lost_a_turn = False
         self._lines_left = MAX_UNRECOGNISED_LINES if self.facts.is_transcript else MAX_UNRECOGNISED_OTHER_LINES
 
-    def read(self, reader: Reader, grace_hours: float) -> "Transcript":
+    def read(self, reader: Reader, grace_hours: float, previous: FileState | None = None) -> "Transcript":
         """An unfinished last line waits for its writer until the file has been idle for `grace_hours`."""
         facts, last = self.facts, b""
         for block in reader.blocks(may_be_document=not self._is_resumed):
@@ -66,6 +66,7 @@ class Transcript:
                 last = block.content
             elif self._lines_left <= 0:
                 break
+        reader.keep_time_of(previous)
         if reader.tail and (self.adapter or facts.is_transcript):
             self._read_tail(reader, grace_hours)
         if reader.fault:

@@ -7,6 +7,7 @@ SELECT o.subject, path, line, list_distinct([label]) AS labels, harness, started
            WHEN 1 THEN 'No session claims this wrapper run'
            ELSE 'No session claims this wrapper run (' || files || ' files)'
        END AS detail,
-       CASE WHEN starts_with(o.subject, 'file:') THEN coalesce(ids, []) END AS namesakes
+       CASE WHEN starts_with(o.subject, 'file:') THEN coalesce(ids, []) END AS namesakes,
+       greatest(seconds_written_since, 0) AS evidence_generation
 FROM orphans o LEFT JOIN earlier_orphans USING (file_id)
 ORDER BY started_at, path;
