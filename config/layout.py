@@ -10,7 +10,7 @@ class Layout:
         self.root = root = Path(data_dir)
         self.store = root / "store"
         self.spill = root / "spill"
-        self.handover = root / "handover"
+        self.handover = root / ".handover"
         self.run_lock = root / "run.lock"
         self.running = root / "running"
         self.history = root / "history.jsonl"

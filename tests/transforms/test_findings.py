@@ -167,6 +167,12 @@ def test_an_orphan_outlasts_the_compression_and_the_overwriting_of_its_file(site
     assert [each["id"] for each in findings(site.run(T0 + 3 * DAY))] == [orphan["id"]]
 
 
+def test_time_alone_makes_an_orphan_of_a_run_that_the_launcher_never_ended(site):
+    site.start("ab12", T0, run_id=site.uuid(), minted_by="launcher")
+    causes = [[each["cause"] for each in findings(site.run(T0 + hours * HOUR))] for hours in (3, 23, 24)]
+    assert causes == [[], [], ["never_ended"]]
+
+
 def test_two_unended_starts_with_one_sentinel_are_one_orphan(site):
     sentinel = site.uuid()
     for label in ("a000", "a001"):

@@ -54,6 +54,7 @@ def test_a_workspace_under_home_is_placed_there(site, scratch_home):
     site.append("transcripts/x/conversation.jsonl", jsonl(gptme("user", "Hi"), gptme("assistant", "```save a\n```")))
     site.sweep(start=T0 + MINUTE, verdict="refuse", path="a", mtime=T0, repo=f"{scratch_home}/repo")
     assert cohort(site.run())["refused_paths"][0]["written_by"]["other"] == 1
+    assert site.ask("sql", "SELECT path FROM writes") == [{"path": f"{scratch_home}/repo/a"}]
 
 
 def opening(minutes=0):

@@ -56,6 +56,7 @@ def test_a_failure_and_damage_follow_a_transcript_to_its_new_name(site):
     rename(site.append(path, jsonl(site.tool_result("no", call="call", is_error=True)), T0))
     report = site.run()
     assert (cohort(report)["missed_collisions"], report["damaged_transcript_lines"]) == (0, 1)
+    assert site.ask("sql", "SELECT has_failed FROM writes") == [{"has_failed": True}]
 
 
 @pytest.mark.parametrize("names_its_file", [True, False])

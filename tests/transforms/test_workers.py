@@ -20,6 +20,8 @@ def test_each_job_is_run_once_here_or_in_a_worker(site, monkeypatch, workers):
     monkeypatch.setattr(ingest, "FAN_OUT_COST", 0)
     monkeypatch.setattr(shares, "LARGEST_JOB", 0)
     monkeypatch.setattr(jobs, "run_job", lambda job: run_here.append(job) or run_job(job))
+    site.append("audit/.handover/0", b"from a run that was killed")
     published = pipeline.execute(load(str(site.config)), None, T0 + DAY, start_method="spawn")
     assert figures(json.loads(published.json)) == expected
     assert len(run_here) == 62 if workers == 1 else 0 < len(run_here) < 62
+    assert (site.data / ".handover").exists() == (workers == 1)

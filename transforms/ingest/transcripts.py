@@ -49,7 +49,6 @@ class Transcript:
         self.adapter = harnesses.ADAPTERS[facts.harness](facts, path, zone) if facts.harness else None
         self._is_resumed = facts.is_head_settled
         self._first_record = b""
-        self._first_damaged_line: int | None = None
         self._is_damage_after_prompt = False  # on the same line
         self._may_have_lost_a_turn = False
         self._lines_left = MAX_UNRECOGNISED_LINES if self.facts.is_transcript else MAX_UNRECOGNISED_OTHER_LINES
@@ -114,7 +113,6 @@ class Transcript:
             return records
 
     def _note_damage(self, number: int, cause: str) -> None:
-        self._first_damaged_line = min(number, self._first_damaged_line or number)
         if len(self.damage) < MAX_DAMAGE_KEPT:
             self.damage[number] = cause
 
@@ -199,7 +197,7 @@ class Transcript:
     def _doubt(self, adapter: Adapter | None) -> str | None:
         if not adapter:
             return "unrecognised"
-        damaged, first_turn = self._first_damaged_line, self.facts.first_user_line
+        damaged, first_turn = min(self.damage, default=None), self.facts.first_user_line
         is_turn_suspect = (damaged == first_turn or self._may_have_lost_a_turn) and not self._is_damage_after_prompt
         if damaged and (first_turn is None or damaged < first_turn or is_turn_suspect):
             return "damaged"

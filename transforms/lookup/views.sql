@@ -27,12 +27,12 @@ SELECT path, is_present, harness, native_id, parent_id, lane, reason, began_at, 
 FROM main.transcripts ANTI JOIN main.aliases USING (file_id) WHERE is_transcript;
 
 CREATE VIEW audit.writes AS
-SELECT tidied(remapped(w.path)) AS path, max(ts) AS ts, who.name AS run, t.path AS transcript, min(line) AS line,
-       (file_id, call_id) IN (SELECT (file_id, call_id) FROM stored_writes WHERE has_failed) AS has_failed
+SELECT written_file(w.path) AS path, max(ts) AS ts, who.name AS run, t.path AS transcript, min(line) AS line,
+       (opening, call_id) IN (SELECT (f.opening, f.call_id) FROM failed_calls f) AS has_failed
 FROM own_writes w JOIN main.transcripts t USING (file_id) ANTI JOIN main.aliases USING (file_id)
 LEFT JOIN main.all_writers who USING (file_id)
 WHERE w.path IS NOT NULL
-GROUP BY file_id, call_id, w.path, who.name, t.path;
+GROUP BY file_id, opening, call_id, w.path, who.name, t.path;
 
 CREATE VIEW audit.rejects AS
 SELECT r.kind, disposition, reason, f.path AS file, line FROM stored_rejects r JOIN stored_files f USING (file_id);
