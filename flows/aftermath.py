@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
 from datetime import datetime
 
@@ -55,6 +56,8 @@ def attended(settings: Settings, since: datetime | None, until: datetime | None)
 
 
 def describe(error: BaseException) -> str:
+    if isinstance(error, BrokenExecutor):
+        return "a worker process died. If memory ran out, lower `ingest.workers`."
     return str(error) if isinstance(error, AuditError | UsageError | OSError) else f"{type(error).__name__}: {error}"
 
 
@@ -62,6 +65,7 @@ def note_success(settings: Settings, runs: list[history.Run], report: Report, pa
     """This run is the last of `runs`. It is published, so a fault here neither fails it nor stops the other steps."""
     with warning_only("the run history"):
         history.append(settings.layout, runs[-1])
+    with warning_only("the index of reports"):
         shelf.prune(settings)
         _write_index(settings, pages, runs)
     if report.mode == "run":
@@ -75,6 +79,7 @@ def note_success(settings: Settings, runs: list[history.Run], report: Report, pa
 def note_failure(settings: Settings, started_at: datetime, mode: Mode, cause: str, *, is_news: bool = True) -> None:
     with warning_only("the run history"):
         history.append(settings.layout, history.Run(started_at, times.now(), mode, "failed", error=cause[:1000]))
+    with warning_only("the index of reports"):
         _write_index(settings, Pages(settings), history.recent(settings.layout))
     if mode == "run" and is_news:
         with warning_only("the metrics"):

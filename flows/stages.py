@@ -73,6 +73,7 @@ class Stages:
         self.background.shutdown(cancel_futures=True)  # after a failure, queued stages are of no use
         if self._connecting and not self._connecting.cancelled() and not self._connecting.exception():
             self.database.connection.close()
+        shelf.discard_draft(self.layout)  # after a failure; a full disk needs the room
 
     def ingest(self) -> None:
         if self.layout.is_store_lost:

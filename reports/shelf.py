@@ -20,6 +20,7 @@ JSON, PAGE = "report.json", "index.html"
 CLOCK_SKEW = timedelta(minutes=5)
 # Anything else in the folder is the operator's own.
 _KEPT_NAME = re.compile(r"[0-9]{6,}-(run|historical|backfill)-[0-9]{8}T[0-9]{6}Z")
+_DRAFT = ".draft"
 _Shape = TypeVar("_Shape")
 
 
@@ -55,9 +56,12 @@ def staleness(report: Report, settings: Settings, now: datetime) -> str | None:
 
 
 def new_draft(layout: Layout) -> Path:
-    draft = layout.reports / ".draft"
-    shutil.rmtree(draft, ignore_errors=True)
-    return make_private_folder(draft)
+    discard_draft(layout)
+    return make_private_folder(layout.reports / _DRAFT)
+
+
+def discard_draft(layout: Layout) -> None:
+    shutil.rmtree(layout.reports / _DRAFT, ignore_errors=True)
 
 
 def shelve(layout: Layout, draft: Path, report: Report) -> Path:

@@ -47,8 +47,9 @@ def gate(options: Namespace) -> int:
     )
     if then != now:
         doubts.append("The cohort's sources or settings have changed since this decision. Run the audit again.")
-    document = msgspec.structs.asdict(cohort) | _freshness(report, doubts)
-    show(options, document, lambda: [*doubts, *terminal.gate(cohort, report)])
+    freshness = _freshness(report, settings, doubts)
+    document = msgspec.structs.asdict(cohort) | freshness
+    show(options, document, lambda: [*freshness["warnings"], *terminal.gate(cohort, report)])
     return _exit_code(cohort.decision, doubts)
 
 
@@ -58,6 +59,7 @@ def findings(options: Namespace) -> int:
         show(options, {"status": "no_data", "findings": [], "groups": [], "warnings": [_NO_RUN]}, lambda: [_NO_RUN])
         return UNDECIDED
     doubts = _doubts(report, settings)
+    freshness = _freshness(report, settings, doubts)
     document = {
         "status": report.status,
         "share_proven": report.share_proven,
@@ -66,8 +68,8 @@ def findings(options: Namespace) -> int:
     }
     show(
         options,
-        document | _freshness(report, doubts),
-        lambda: [*doubts, *terminal.findings(report, show_all=options.all)],
+        document | freshness,
+        lambda: [*freshness["warnings"], *terminal.findings(report, show_all=options.all)],
     )
     return _exit_code(report.status, doubts)
 
@@ -131,9 +133,7 @@ def _latest(settings: Settings) -> Report | None:
 def _doubts(report: Report, settings: Settings) -> list[str]:
     """Reasons not to exit 0, whatever the report says."""
     stale = shelf.staleness(report, settings, times.now())
-    runs = [run for run in history.recent(settings.layout) if run.mode == "run"] if stale else []
-    failure = f" The last run failed: {runs[-1].error}" if runs and runs[-1].error else ""
-    return [stale + failure] if stale else []
+    return [stale] if stale else []
 
 
 def _basis(config: dict[str, Any], policy: CohortPolicy) -> object:
@@ -143,8 +143,10 @@ def _basis(config: dict[str, Any], policy: CohortPolicy) -> object:
     return msgspec.json.decode(msgspec.json.encode([sources, reading, policy]))
 
 
-def _freshness(report: Report, doubts: list[str]) -> dict[str, object]:
-    return {"until": report.until, "generated_at": report.generated_at, "stale": bool(doubts), "warnings": doubts}
+def _freshness(report: Report, settings: Settings, doubts: list[str]) -> dict[str, Any]:
+    runs = [run for run in history.recent(settings.layout) if run.mode == "run"]
+    warnings = doubts + [f"The last run failed: {run.error}" for run in runs[-1:] if run.error]
+    return {"until": report.until, "generated_at": report.generated_at, "stale": bool(doubts), "warnings": warnings}
 
 
 def _exit_code(outcome: str, doubts: list[str]) -> int:

@@ -1,11 +1,13 @@
 """The operator hears of each change once, and silence is not taken for health."""
 
 import json
+import os
 
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 from session_audit.config import times
 from session_audit.config.errors import AuditError
+from session_audit.flows import stages
 from support import DAY, HOUR, T0, cohort
 
 
@@ -107,6 +109,18 @@ def test_a_stopped_audit_or_a_clock_that_stepped_back_is_not_green(site, monkeyp
     site.run(until)
     for command in (["gate", "v2"], ["findings"], ["doctor"]):
         site.call(*command)
+
+
+def test_a_failed_run_is_told_with_the_decision_before_it(site, monkeypatch):
+    until = site.healthy_cohort()
+    site.run(until)
+    with monkeypatch.context() as patch, pytest.raises(AuditError):
+        patch.setattr(stages, "export_lists", lambda *_: os.write(-1, b""))
+        site.run(until)
+    assert site.ask("gate", "v2")["warnings"] == ["The last run failed: [Errno 9] Bad file descriptor"]
+    assert not (site.data / "reports/.draft").exists()
+    site.run(until)
+    assert site.ask("gate", "v2")["warnings"] == []
 
 
 def test_old_reports_are_pruned_and_listed(site):

@@ -79,6 +79,18 @@ def test_sessions_born_before_a_version_are_carried_over(site):
         assert (cohort(report, name)["rate"], cohort(report, name)["decision"]) == (None, "inconclusive")
 
 
+@pytest.mark.parametrize("other", ["v10", "v3"])
+@pytest.mark.parametrize(("hours", "carried"), [(5, 0), (-5, 1)])
+def test_a_run_that_is_started_twice_belongs_to_the_version_it_was_born_under(site, other, hours, carried):
+    run_id = site.uuid()
+    site.sweep(run_id=run_id, verdict="refuse")
+    site.start("ab12", T0 - 9 * HOUR, run_id=run_id)
+    site.start("ab12", T0, run_id=run_id, producer="v2")
+    site.start("ab12", T0 + hours * HOUR, run_id=run_id, producer=other)
+    measured = cohort(site.run())
+    assert (measured["would_refuse_rows"], measured["carried_over_rows"]) == (1 - carried, carried)
+
+
 def test_a_ledger_written_late_changes_a_cached_day(site):
     until = site.healthy_cohort()
     site.sweep("aaaa", run_id="late")

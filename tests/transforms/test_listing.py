@@ -79,6 +79,12 @@ def test_a_folder_that_was_only_emptied_is_not_out_of_reach(site):
     assert [each["kind"] for each in findings(site.run())] == ["missing_transcript"]
 
 
+def test_a_log_that_is_only_named_like_a_draft_is_read(site):
+    for name in ("on.tmp.example.jsonl", "readme-bot.jsonl", "sweeps.jsonl.tmp.7", ".#sweeps.jsonl"):
+        site.append(f"sweeps/{name}", jsonl(site.sweep_row()))
+    assert site.run()["lines"]["sweeps"]["read"] == 2
+
+
 @pytest.mark.parametrize(
     ("name", "source", "rows"), [(".guard.jsonl", "logs/.guard*", 1), ("guard.jsonl.tmp", "logs/*.tmp", 0)]
 )

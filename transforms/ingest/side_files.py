@@ -30,7 +30,7 @@ _SIDE_FOLDERS = {"tool-results", "tool-outputs", "memory", "checkpoints", "file-
 
 def is_log(kind: str, name: str) -> bool:
     """Any other name is read, so that a CSV in the sweeps folder is reported rather than passed over."""
-    if name.endswith(".jsonl") and name[:-6].isalnum():
+    if kind != "records" and name.endswith(JSON_LINES) and name[0] not in ".#":
         return True
     return not (_DRAFT.search(name) or _NOTES.search(name) or (kind == "records" and _BACKUP.search(name)))
 
