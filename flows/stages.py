@@ -23,8 +23,9 @@ from ..transforms.ingest.workers import Workers
 from ..transforms.result import Report, Window
 from ..transforms.spreadsheets import export_lists
 from ..transforms.store.database import Database
-from ..transforms.store.manifest import StoreDamagedError
+from ..transforms.store.manifest import FORMAT, StoreDamagedError
 from ..transforms.store.store import Store
+from ..transforms.store.upgrade import upgrade
 from . import aftermath
 from .aftermath import Attempt
 from .progress import progress_bar
@@ -80,6 +81,9 @@ class Stages:
             raise StoreDamagedError(self.layout.store, "is missing")
         self.store = store = Store.open(self.layout.store)
         self.workers.verify_store()
+        if store.manifest.format < FORMAT:
+            upgrade(store)
+            store.commit()
         store.collect_garbage()
         with progress_bar() as progress:
             Ingest(store, lambda: self.database, self.settings, self._fan_out, progress).run(self._listings())

@@ -32,18 +32,15 @@ class Seen(msgspec.Struct):
     evidence_generation: int
     count: int | None = None
     opened_at: datetime | None = None
-    line: int | None = None
+    fingerprint: str | None = None
 
     @classmethod
     def of(cls, finding: Finding) -> "Seen":
-        return cls(
-            finding.id, finding.revision, finding.evidence_generation, finding.count, finding.opened_at, finding.line
-        )
+        return msgspec.convert(finding, cls, from_attributes=True)
 
     def covers(self, finding: Finding) -> bool:
-        """A store from a backup reuses revisions, so damage that it finds anew must be where it was."""
-        is_found_anew = finding.kind == "unreadable_lines" and self.opened_at not in (None, finding.opened_at)
-        if is_found_anew and finding.line != self.line:
+        """A store from a backup or a repair reuses revisions, so what it finds anew must be what was seen."""
+        if self.opened_at != finding.opened_at and self.fingerprint not in (None, finding.fingerprint):
             return False
         return finding.revision <= self.revision and finding.count <= (self.count or finding.count)
 

@@ -21,11 +21,12 @@ from .ingest.signatures import Files
 from .judgements import DECODER
 from .result import Finding
 from .store import manifest as manifests
-from .store.frames import among, structs_of
+from .store.frames import among, structs_of, widen
 from .store.manifest import Manifest, Part, StoreDamagedError
 from .store.parts import write_parts
 from .store.schemas import CACHE_TABLES, SCHEMAS, table_of
 from .store.store import Store
+from .store.upgrade import upgrade
 
 _LINE_TABLES = (*LOG_KINDS, "rejects")
 
@@ -53,6 +54,7 @@ def repair_store(layout: Layout, latest_findings: list[Finding] | None, latest_g
     generation = max(old.generation if old else 0, latest_generation + 1)
     devices, superseded = (old.devices, old.superseded) if old else ({}, [])
     store = Store(root, Manifest(generation=generation, tables=tables, devices=devices, superseded=superseded))
+    upgrade(store)
     _keep_last_versions(store)
 
     lost = _lost_lines(store, unread) + _lost_transcripts(store)
@@ -107,7 +109,7 @@ def _readable_row_groups(root: Path, parts: list[Part], table: str) -> Iterator[
         ):
             for index in range(file.num_row_groups):
                 with suppress(OSError, pa.ArrowException, ValueError):
-                    yield file.read_row_group(index).cast(SCHEMAS[table])
+                    yield widen(file.read_row_group(index), SCHEMAS[table])
 
 
 def _keep_last_versions(store: Store) -> None:

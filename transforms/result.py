@@ -153,7 +153,8 @@ class Finding(Struct, kw_only=True, gc=False):
     harness: str | None
     dedicated_folder: str | None  # where naming this folder `dedicated` would prove the binding
     count: int
-    evidence_generation: int  # rises with later damage, or later writes to an orphan that holds no time
+    evidence_generation: int
+    fingerprint: str | None = None  # of the damaged lines, or of an orphan's file that holds no time
     occurred_at: datetime | None
     first_seen: datetime
     opened_at: datetime

@@ -17,6 +17,7 @@ from session_audit.flows import pipeline
 from support import (
     COMMAND,
     DAY,
+    HOUR,
     IS_SOAK,
     T0,
     UNPRIVILEGED,
@@ -127,7 +128,7 @@ def test_a_read_only_store(busy, folder):
 
 def test_a_store_from_a_newer_version_is_left_alone(busy):
     manifest = busy.data / "store/manifest.json"
-    manifest.write_text('{"format": 2, "tables": "of a new kind"}')
+    manifest.write_text('{"format": 99, "tables": "of a new kind"}')
     before = {path: path.read_bytes() for path in manifest.parent.iterdir()}
     assert "newer version" in busy.call(*RUN, exits=4).stderr
     busy.call("doctor", "--repair", exits=4)
@@ -189,6 +190,17 @@ def test_rows_lost_for_good_hold_the_gate_until_acknowledged(site, is_whole_stor
     )
     site.call("ack", "--kind", "unreadable_lines", "--note", "n")
     site.call("gate", "v2")
+
+
+def test_a_repair_that_loses_the_ledger_does_not_mend_a_reused_label(site):
+    site.record("ab12", site.grok("ab12", T0 + 5 * HOUR), harness="grok-build")
+    site.start("ab12", T0 + 5 * HOUR)
+    (reused,) = findings(site.run())
+    (site.root / "provenance/ab12.jsonl").unlink()
+    for part in (site.data / "store").glob("ledger-*"):
+        part.write_bytes(b"")
+    site.call("doctor", "--repair")
+    assert reused["id"] in [each["id"] for each in findings(site.run(None))]
 
 
 def test_damaged_judgements_are_loud_and_repairable(busy):

@@ -116,19 +116,29 @@ def test_a_ledger_start_that_comes_last_still_shows_the_later_run(site, has_star
     assert [each["id"] for each in findings(site.run())] == [first["id"]]
 
 
+@pytest.mark.parametrize("hours", [-1, 5])
 @pytest.mark.parametrize("is_overwritten", [True, False])
-def test_an_acknowledged_orphan_opens_again_only_if_its_file_gets_other_bytes(site, is_overwritten):
+def test_an_acknowledged_orphan_opens_again_only_if_its_file_gets_other_bytes(site, is_overwritten, hours):
     log = site.grok("ab12")
     site.run()
     site.call("ack", "--kind", "orphan_run", "--note", "seen")
     if is_overwritten:
         log.write_bytes(b"")
         site.grok("ab12")
-    touch(log, T0 + 5 * HOUR)
+    touch(log, T0 + hours * HOUR)
     assert len(findings(site.run())) == is_overwritten
     site.call("ack", "--kind", "orphan_run", "--note", "seen")
     touch(pack(log), T0 + 9 * HOUR)
     assert [each["state"] for each in site.run()["findings"]] == ["acknowledged"]
+
+
+def test_a_later_run_that_writes_the_same_bytes_has_still_taken_the_label(site):
+    log = site.grok("ab12")
+    site.record("ab12", log, harness="grok-build")
+    assert findings(site.run()) == []
+    site.start("ab12", T0 + 5 * HOUR)
+    touch(log, T0 + 5 * HOUR)
+    assert [each["cause"] for each in findings(site.run())] == ["label_reused"]
 
 
 def test_transcripts_that_are_copied_afresh_each_hour_still_come_to_look_idle(site, monkeypatch):

@@ -218,8 +218,10 @@ def test_a_log_that_is_put_back_or_saved_again_counts_as_before(site, edit):
         )
 
 
-def test_a_log_that_is_copied_afresh_does_not_keep_its_last_line_waiting(site, monkeypatch):
-    site.append(site.sweeps, jsonl(site.sweep_row()) + b'{"ts":"20')
+@pytest.mark.parametrize("is_packed", [False, True])
+def test_a_log_that_is_copied_afresh_does_not_keep_its_last_line_waiting(site, monkeypatch, is_packed):
+    rows = jsonl(site.sweep_row())
+    site.append(site.sweeps, gzip.compress(rows)[:-4] if is_packed else rows + b'{"ts":"20')
     unreadable = []
     for now in (T0 + hours * HOUR for hours in range(3)):
         monkeypatch.setattr(times, "now", lambda now=now: now)
@@ -229,7 +231,7 @@ def test_a_log_that_is_copied_afresh_does_not_keep_its_last_line_waiting(site, m
 
 
 @pytest.mark.parametrize(
-    ("damage", "open_counts"), [(b"junk\n", []), (b"junk\nmore junk\n", [2]), (HEARTBEAT + b"other junk\n", [1])]
+    ("damage", "open_counts"), [(b"junk\n", []), (b"junk\nmore junk\n", [2]), (b"other junk\n", [1])]
 )
 def test_an_acknowledgement_covers_only_the_same_damage_in_a_store_from_a_backup(site, damage, open_counts):
     site.run()

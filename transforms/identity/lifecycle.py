@@ -120,6 +120,7 @@ def _raised(identifier: str, row: Row, before: Finding | None, at: datetime, dig
         dedicated_folder=row["dedicated_folder"],
         count=row["count"] or 1,
         evidence_generation=row["evidence_generation"] or 0,
+        fingerprint=row["fingerprint"],
         occurred_at=row["occurred_at"],
         first_seen=before.first_seen if before else at,
         opened_at=opened_at,
@@ -127,8 +128,8 @@ def _raised(identifier: str, row: Row, before: Finding | None, at: datetime, dig
     )
     if before:
         finding.revision = before.revision + _has_grown(before, finding)
-        if finding.revision > before.revision and finding.kind in SOURCE_KINDS:
-            finding.opened_at = at  # these have no other time for `ack --before` to go by
+        if finding.revision > before.revision and (finding.kind in SOURCE_KINDS or finding.fingerprint):
+            finding.opened_at = at  # `ack --before` goes by this, and so does `Seen`
         if row["namesakes"] and before.state != "resolved":
             finding.occurred_at = before.occurred_at  # by this a later run is told from it, once the ledger shows one
     return finding
@@ -141,6 +142,7 @@ def _has_grown(before: Finding, now: Finding) -> bool:
         or now.evidence_generation > before.evidence_generation
         or (before.severity, now.severity) == ("info", "alert")
         or (now.sessions != before.sessions and not set(now.sessions) <= set(before.sessions))
+        or (now.kind == "orphan_run" and before.fingerprint not in (None, now.fingerprint))
         or (now.kind == "sentinel_mismatch" and _is_another_mismatch(before, now))
     )
 

@@ -20,10 +20,7 @@ FROM born;
 -- The findings that earlier runs raised about each such orphan.
 CREATE OR REPLACE VIEW earlier_orphans WITH (defer_binding) AS
 SELECT o.file_id, list(f.id ORDER BY f.occurred_at DESC, f.id) AS ids,
-       min(f.occurred_at) FILTER (f.state <> 'resolved') AS first_dated,
-       -- With no time in the file, what was written since may be another run, which no acknowledgement has seen.
-       seconds_from(first_dated, max(written_at) FILTER (began_at IS NULL AND NOT is_uuid(r.stem)))::BIGINT
-           AS seconds_written_since
+       min(f.occurred_at) FILTER (f.state <> 'resolved') AS first_dated
 FROM orphans o JOIN file_runs r USING (file_id)
 JOIN chosen_findings f ON f.subject = o.subject AND f.occurred_at BETWEEN born_at AND last_at
 GROUP BY o.file_id;

@@ -4,7 +4,7 @@ WITH open AS MATERIALIZED (SELECT id, kind, cause, subject, sessions, path, occu
     WHERE state <> 'resolved'),
 members AS MATERIALIZED (SELECT id, kind, cause, unnest(sessions) AS session FROM open),
 states AS (
-    SELECT unnest(list_distinct([session, ref_session])) AS session, state, is_out_of_reach, is_substituted,
+    SELECT unnest(list_distinct([session, ref_session])) AS session, state, proof, is_out_of_reach, is_substituted,
            coalesce((proof = 'dedicated_path' OR state = 'unproven') AND read_bytes = 0, false) AS is_empty
     FROM (SELECT file_id, read_bytes FROM transcripts) RIGHT JOIN bindings USING (file_id)
     JOIN (FROM sessions WHERE session IN (SELECT session FROM members) OR ref_session IN (SELECT session FROM members))
@@ -24,6 +24,8 @@ GROUP BY id, kind
 HAVING bool_and(coalesce(
     -- An empty file neither mends a file's content nor brings it back.
     NOT (is_empty AND coalesce(cause IN ('same_content', 'wrong_marker', 'not_first_marker', 'not_found'), false))
+    -- The start that showed the reuse may be among the rows that a repair lost.
+    AND NOT coalesce(cause = 'label_reused' AND proof = 'dedicated_path' AND EXISTS (FROM damage WHERE is_lost), false)
     AND CASE kind
         WHEN 'journal_collision' THEN state IS NOT NULL
         WHEN 'missing_transcript' THEN NOT is_out_of_reach AND state IN ('bound', 'found', 'unproven', 'mismatch')

@@ -63,8 +63,7 @@ class LogIngest:
             self._read_ref(reader)
         else:
             self._read_lines(reader)
-        if reader.tail and previous and state.file_id == previous.file_id:
-            reader.keep_time_of(previous)
+        reader.note_if_unchanged(previous)
         if state.offset == 0 and (reader.fault or reader.tail):
             state.last_digest = _mark_of(reader.opening, _MARK_LENGTH)
         if reader.fault:

@@ -58,9 +58,14 @@ class FileState(msgspec.Struct, gc=False):
     crc: int = 0
     edges: int = 0
     last_digest: int = 0
+    unchanged_since: int | None = None  # an earlier mtime at which a run saw the same bytes
+
+    @property
+    def idle_since(self) -> int:
+        return min(self.modified_at or 0, self.unchanged_since or times.LAST_MICROS)
 
     def is_idle(self, hours: float) -> bool:
-        return times.to_micros(times.now()) - (self.modified_at or 0) >= hours * 3600e6
+        return times.to_micros(times.now()) - self.idle_since >= hours * 3600e6
 
 
 class Block(msgspec.Struct, gc=False):
@@ -107,11 +112,11 @@ class Reader:
     def has_grown_from(self, previous: FileState) -> bool:
         return self.state.inode == previous.inode and self.state.size_bytes > previous.size_bytes
 
-    def keep_time_of(self, previous: FileState | None) -> None:
+    def note_if_unchanged(self, previous: FileState | None) -> None:
         """For use once it is read. A copy that is made afresh each hour must still come to look idle."""
         state = self.state
-        if previous and state.size_bytes and _BYTES(state) == _BYTES(previous):
-            state.modified_at = min(state.modified_at or 0, previous.modified_at or 0)
+        if previous and _BYTES(state) == _BYTES(previous):
+            state.unchanged_since = previous.idle_since
 
     def has_more_on_line(self, offset: int) -> bool:
         """Whether the line that was read up to here has gone on."""

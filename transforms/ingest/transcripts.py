@@ -65,7 +65,7 @@ class Transcript:
                 last = block.content
             elif self._lines_left <= 0:
                 break
-        reader.keep_time_of(previous)
+        reader.note_if_unchanged(previous)
         if reader.tail and (self.adapter or facts.is_transcript):
             self._read_tail(reader, grace_hours)
         if reader.fault:

@@ -19,7 +19,8 @@ def query(database: Database, settings: Settings, findings: list[Finding], sql: 
     database.connection.register("latest_findings", table_of("findings", findings))
     database.run("lookup/views")
     database.execute(
-        "CREATE TABLE audit.findings AS SELECT * EXCLUDE (config_digest, evidence_generation) FROM latest_findings;"
+        "CREATE TABLE audit.findings AS "
+        "SELECT * EXCLUDE (config_digest, evidence_generation, fingerprint) FROM latest_findings;"
         f"SET allowed_directories = [{literal(str(settings.layout.store))}];"
         "SET enable_external_access = false; SET preserve_insertion_order = true; SET lock_configuration = true"
     )

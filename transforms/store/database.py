@@ -19,7 +19,7 @@ from ..ingest.salvage import AN_ARRAY
 from ..ingest.side_files import STEM_ENDING
 from ..result import SOURCE_KINDS, Window
 from .manifest import Cache, Manifest, digest_of_values, read_manifest, reading, verify
-from .schemas import CACHE_TABLES, PIECES_IN_A_LINE, SCHEMAS
+from .schemas import ADDED_IN_FORMAT_2, CACHE_TABLES, PIECES_IN_A_LINE, SCHEMAS
 
 Row = dict[str, Any]
 
@@ -96,6 +96,8 @@ class Database:
                 continue
             files = literal([glob.escape(str(root / part.file)) for part in manifest.tables[table]])
             rows = f"FROM read_parquet({files}, hive_partitioning = 0)"
+            if manifest.format < 2 and table in ADDED_IN_FORMAT_2:  # no run has upgraded it yet
+                rows = f"FROM (SELECT *, {ADDED_IN_FORMAT_2[table]} {rows})"
             if table == "files" and manifest.superseded:
                 pairs = f"SELECT unnest('{list(map(list, manifest.superseded))}'::BIGINT[2][]) AS pair"
                 versions = f"SELECT pair[1] AS file_id, pair[2] AS generation FROM ({pairs})"

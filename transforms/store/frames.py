@@ -17,6 +17,13 @@ def cast(rows: pa.Table, schema: pa.Schema) -> pa.Table:
     return rows if rows.schema == schema else rows.to_reader().cast(schema).read_all()
 
 
+def widen(rows: pa.Table, schema: pa.Schema) -> pa.Table:
+    """Rows of an earlier format get nulls for the columns that were added since, which come last."""
+    for column in list(schema)[rows.num_columns :]:
+        rows = rows.append_column(column, pa.nulls(len(rows), column.type))
+    return cast(rows, schema)
+
+
 def series_of(values: pa.Array | pa.ChunkedArray, name: str = "values") -> pl.Series:
     return pl.DataFrame(pa.table({name: values})).to_series()
 

@@ -14,7 +14,7 @@ from ...config.disk import write_atomically
 from ...config.errors import AuditError
 from ..result import Unavailable
 
-FORMAT = 1
+FORMAT = 2
 NAME = "manifest.json"
 TWIN = "manifest.twin.json"
 

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from .frames import cast
+from .frames import widen
 from .manifest import Part, digest_of
 from .schemas import SCHEMAS
 
@@ -108,4 +108,4 @@ def row_groups(root: Path, table: str, parts: Iterable[Part]) -> Iterable[pa.Tab
     for part in parts:
         with pq.ParquetFile(root / part.file) as file:
             for index in range(file.num_row_groups):
-                yield cast(file.read_row_group(index), SCHEMAS[table])
+                yield widen(file.read_row_group(index), SCHEMAS[table])

@@ -28,6 +28,7 @@ _COLUMNS: dict[str, dict[str, Any]] = {
         "file_id": INT, "kind": TEXT, "path": TEXT, "is_present": BOOL, "problem": TEXT, "modified_at": TIME,
         "inode": HASH, "size_bytes": INT, "signature": INT, "reading": HASH, "offset": INT, "lines": INT,
         "rows": INT, "crc": INT, "edges": HASH, "last_digest": HASH, "generation": INT,
+        "unchanged_since": TIME,
     },
     "sweeps": _LINE | {
         "ts": TIME, "day": DAY, "sweep_id": TEXT, "label": TEXT, "run_id": TEXT, "producer": TEXT, "backend": TEXT,
@@ -80,11 +81,13 @@ _COLUMNS: dict[str, dict[str, Any]] = {
         "sessions": TEXTS, "owner": TEXT, "harness": TEXT, "path": TEXT, "line": INT, "detail": TEXT,
         "dedicated_folder": TEXT, "count": INT, "evidence_generation": INT, "occurred_at": TIME, "first_seen": TIME,
         "opened_at": TIME, "revision": INT, "config_digest": TEXT, "resolved_at": TIME, "resolved_by": TEXT,
+        "fingerprint": TEXT,
     },
 }  # fmt: skip
 
 # These are worked out from the others, and kept only to save work.
 CACHE_TABLES = ("links", "tallies", "flagged", "authored", "outcomes", "writers")
+ADDED_IN_FORMAT_2 = {"files": "NULL::TIMESTAMPTZ AS unchanged_since", "findings": "NULL::TEXT AS fingerprint"}
 SCHEMAS = {table: pa.schema(columns) for table, columns in _COLUMNS.items()}
 
 

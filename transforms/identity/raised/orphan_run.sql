@@ -8,6 +8,7 @@ SELECT o.subject, path, line, list_distinct([label]) AS labels, harness, started
            ELSE 'No session claims this wrapper run (' || files || ' files)'
        END AS detail,
        CASE WHEN starts_with(o.subject, 'file:') THEN coalesce(ids, []) END AS namesakes,
-       greatest(seconds_written_since, 0) AS evidence_generation
+       -- With no time in such a file, other bytes may be another run, which no acknowledgement has seen.
+       CASE WHEN namesakes IS NOT NULL AND NOT is_uuid(stem) THEN hex(undated_opening) END AS fingerprint
 FROM orphans o LEFT JOIN earlier_orphans USING (file_id)
 ORDER BY started_at, path;

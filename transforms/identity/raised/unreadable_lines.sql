@@ -1,5 +1,6 @@
 -- Keyed by the path in which the damage was first seen, so that rotating the file keeps its finding.
 SELECT kind || ':' || origin AS subject, count(*) AS count, max(generation) AS evidence_generation,
+       hex(sum(digest)) AS fingerprint,
        CASE WHEN bool_or(is_lost) THEN 'lost_rows'
             WHEN kind = 'ledger' AND bool_or(is_unread_rest OR reason = an_array())
                 THEN 'unread_ledger' ELSE kind END AS cause,
