@@ -99,8 +99,8 @@ class Stages:
         window = Window(self.attempt.since, self.attempt.until or now)
         self.audit = Audit(self.database, self.settings, self.store, window, now, self.background)
         self.audit.start_identity()
+        self._compiling = self.background.submit(self.pages.compile)  # identity is done before the sweeps are
         self.audit.measure_cohorts()
-        self._compiling = self.background.submit(self.pages.compile)  # the next stage leaves a core free
 
     def export_evidence(self) -> None:
         self.draft = shelf.new_draft(self.layout)
