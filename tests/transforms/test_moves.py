@@ -132,6 +132,17 @@ def test_an_acknowledged_orphan_opens_again_only_if_its_file_gets_other_bytes(si
     assert [each["state"] for each in site.run()["findings"]] == ["acknowledged"]
 
 
+@pytest.mark.parametrize(
+    "body", [b'{"type":"thought","data":"%b', b"\n" * 9000 + b"%b" + b"\n" * 9000], ids=["end", "middle"]
+)
+def test_an_acknowledged_orphan_covers_no_run_that_differs_only_in_its_middle_or_cut_off_end(site, body):
+    for words in (b"first", b"the second"):
+        (site.root / "grok/ab12.jsonl").write_bytes(jsonl({"type": "available_commands", "tools": []}) + body % words)
+        touch(site.root / "grok/ab12.jsonl", T0)
+        assert len(findings(site.run())) == 1
+        site.call("ack", "--kind", "orphan_run", "--note", "seen")
+
+
 def test_a_later_run_that_writes_the_same_bytes_has_still_taken_the_label(site):
     log = site.grok("ab12")
     site.record("ab12", log, harness="grok-build")

@@ -7,8 +7,8 @@ launches AS MATERIALIZED (
     WHERE run_id IN (SELECT lower(stem) FROM unrecorded) OR sentinel IN (SELECT sentinel FROM unrecorded)
 ),
 loose AS MATERIALIZED (
-    SELECT t.file_id, t.path, t.harness, t.dedicated, t.stem, t.content, t.has_conversation, t.native_id, t.opening,
-           t.began_at, t.active_at, t.unchanged_since, t.first_user_line,
+    SELECT t.file_id, t.path, t.harness, t.dedicated, t.stem, t.content, t.has_conversation, t.native_id,
+           t.bytes_digest, t.began_at, t.active_at, t.unchanged_since, t.first_user_line,
            coalesce(t.sentinel, teed.sentinel) AS sentinel,
            coalesce(t.marker_run_id, teed.run_id, launched.run_id) AS run_id,
            coalesce(t.marker_label, teed.label,
@@ -55,7 +55,7 @@ WITH idle AS (
     SELECT run, min(subject) AS subject, min(sentinel) AS sentinel, min(run_id) AS run_id, min(label) AS label,
            coalesce(min(nullif(dedicated, '*')), min(harness)) AS harness, count(DISTINCT file_id) AS files,
            first({file_id: file_id, path: path, line: first_user_line, stem: stem,
-                  undated_opening: CASE WHEN began_at IS NULL THEN opening END}
+                  undated_bytes: CASE WHEN began_at IS NULL THEN bytes_digest END}
                  ORDER BY began_at NULLS LAST, active_at, path) AS own,
            min(coalesce(began_at, active_at)) AS started_at, max(active_at) AS ended_at
     FROM unclaimed_runs WHERE NOT is_claimed
@@ -77,7 +77,7 @@ unended AS (
 SELECT coalesce(subject, run) AS subject, i.own.file_id AS file_id, coalesce(i.sentinel, u.sentinel) AS sentinel,
        coalesce(i.run_id, u.run_id) AS run_id, coalesce(i.label, u.label) AS label,
        coalesce(i.harness, u.backend) AS harness, coalesce(i.files, 0) AS files,
-       i.own.path AS transcript, i.own.stem AS stem, i.own.undated_opening AS undated_opening,
+       i.own.path AS transcript, i.own.stem AS stem, i.own.undated_bytes AS undated_bytes,
        coalesce(i.own.path, u.path) AS path,
        CASE WHEN i.run IS NULL THEN u.line ELSE i.own.line END AS line,
        least(i.started_at, u.started_at) AS started_at, coalesce(i.ended_at, u.started_at) AS ended_at

@@ -66,6 +66,7 @@ class Transcript:
             elif self._lines_left <= 0:
                 break
         reader.note_if_unchanged(previous)
+        reader.state.last_digest = digest_of(reader.tail)  # which `edges` leaves out
         if reader.tail and (self.adapter or facts.is_transcript):
             self._read_tail(reader, grace_hours)
         if reader.fault:
