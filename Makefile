@@ -13,9 +13,11 @@ install: .venv/installed
 	$(BIN)/python -m compileall -q $(PACKAGES)
 	touch $@
 
-.venv/installed-dev: .venv/installed
-	$(BIN)/pip install --quiet --editable '.[dev]'
-	touch $@
+# Most of the libraries' modules are never imported, so compiling them all would only slow CI.
+.venv/installed-dev: pyproject.toml
+	$(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
+	touch .venv/installed $@
 
 demo: .venv/installed
 	$(BIN)/session-audit demo

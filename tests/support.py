@@ -1,5 +1,6 @@
 """Made-up evidence in a scratch folder, and ways to audit it."""
 
+import io
 import json
 import os
 import random
@@ -7,6 +8,7 @@ import subprocess
 import sys
 import time
 import uuid
+from contextlib import redirect_stderr, redirect_stdout
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
@@ -14,6 +16,7 @@ import psutil
 from session_audit.config.load import load
 from session_audit.config.times import iso
 from session_audit.flows import pipeline
+from session_audit.flows.cli import dispatch
 
 ROOT = Path(__file__).resolve().parent.parent
 COMMAND = [str(Path(sys.executable).with_name("session-audit"))]
@@ -22,6 +25,8 @@ T0 = datetime(2026, 3, 2, 10, tzinfo=UTC)
 IS_SOAK = bool(os.environ.get("SOAK"))
 # Root ignores file permissions unless it gives up these capabilities.
 UNPRIVILEGED = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"] if os.geteuid() == 0 else []
+# These change nothing about their process, so they need none of their own. Starting one takes longer than most tests.
+_IN_PROCESS = ("ack", "explain", "findings", "gate", "recover", "review", "sql")
 _REDIRECTS = (
     "XDG_", "CLAUDE", "CODEX_", "GPTME_", "PI_", "GROK_", "COPILOT_", "GEMINI_", "PREFECT_", "AGENT_", "SESSION_AUDIT",
     "GIT_",
@@ -39,8 +44,22 @@ def scratch_environment(home):
     }
 
 
+def _dispatched(words):
+    out, err = io.TextIOWrapper(io.BytesIO(), "utf-8"), io.StringIO()
+    with redirect_stdout(out), redirect_stderr(err):
+        try:
+            code = dispatch(words)
+        except SystemExit as stop:
+            code = stop.code
+    return subprocess.CompletedProcess(words, code, out.detach().getvalue().decode(), err.getvalue())
+
+
 def cli(*words, exits=0, prefix=(), **options):
-    done = subprocess.run([*prefix, *COMMAND, *map(str, words)], capture_output=True, text=True, timeout=240, **options)
+    words = list(map(str, words))
+    if words[0] in _IN_PROCESS and not (prefix or options):
+        done = _dispatched(words)
+    else:
+        done = subprocess.run([*prefix, *COMMAND, *words], capture_output=True, text=True, timeout=240, **options)
     assert done.returncode == exits, f"exit {done.returncode}: {done.stdout[-500:]}{done.stderr[-1500:]}"
     assert "Traceback" not in done.stderr
     return done

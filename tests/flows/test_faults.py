@@ -12,6 +12,7 @@ from itertools import count
 
 import pytest
 from session_audit.config.disk import locked
+from session_audit.config.errors import AuditError
 from session_audit.config.load import load
 from session_audit.flows import pipeline
 from support import (
@@ -154,8 +155,10 @@ def test_repair_reads_again_what_the_sources_still_hold(busy, table):
         (largest(busy, table) if table == "files" else busy.data / "store/manifest.json").unlink()
     else:
         flip_a_byte(largest(busy, table))
-    assert "doctor --repair" in busy.call(*RUN, exits=4).stderr
-    assert "doctor --repair" in busy.call("doctor", exits=1).stdout
+    with pytest.raises(AuditError, match="doctor --repair"):
+        busy.run(UNTIL)
+    if table in ("sweeps", "files", "manifest"):  # one of each kind of fault
+        assert "doctor --repair" in busy.call("doctor", exits=1).stdout
     busy.call("doctor", "--repair")
     assert figures(busy.run(UNTIL)) == clean
     assert len(list(busy.data.glob("store.damaged-*"))) == 1

@@ -4,6 +4,8 @@ import subprocess
 import time
 
 import pytest
+from session_audit.config.load import load
+from session_audit.flows import pipeline
 from support import cli
 
 
@@ -38,8 +40,8 @@ class Shop:
     def rows(self, name="sweeps"):
         return [json.loads(line) for line in (self.state / f"{name}.jsonl").read_bytes().splitlines()]
 
-    def audit(self, *words):
-        return json.loads(self.call("run", "--direct", "--json", *words).stdout)
+    def audit(self, until=None):
+        return json.loads(pipeline.execute(load(str(self.config)), None, until).json)
 
     def session(self, **variables):
         """The environment of a run that began a second ago."""

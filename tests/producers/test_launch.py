@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 
 import pytest
 from session_audit.config.marker import worn_marker
-from support import COMMAND, DAY, cohort, findings, iso, nonzero, wait_for
+from support import COMMAND, DAY, cohort, findings, nonzero, wait_for
 
 # Stands in for Claude Code: keeps a transcript of its prompt and its one write, then runs a script.
 AGENT = """
@@ -33,7 +33,7 @@ def stand_in(shop, name, script, **options):
 
 
 def in_two_days():
-    return iso(datetime.now(UTC) + 2 * DAY)
+    return datetime.now(UTC) + 2 * DAY
 
 
 def test_from_shadow_to_enforcement(shop):
@@ -41,7 +41,7 @@ def test_from_shadow_to_enforcement(shop):
     stand_in(shop, "one.md", "git add one.md && git commit -qm one")
     stand_in(shop, "draft.md", "true")
     stand_in(shop, "two.md", "git add -A && git commit -qm 'two, and a draft'")
-    report = shop.audit("--until", in_two_days())
+    report = shop.audit(in_two_days())
     result = cohort(report, "v1")
     assert (result["coverage"], result["rate"], report["status"], report["findings"]) == (1, 0.5, "ok", [])
     (path,) = result["refused_paths"]
@@ -79,7 +79,7 @@ def test_identity_is_minted_once(shop):
     child, outer = shop.rows("session-records")
     assert (lines[0], worn_marker(lines[1])["run_id"]) == ("Inner", child["session_id"])
     assert child["parent_session_id"] == outer["session_id"]
-    report = shop.audit("--until", in_two_days())
+    report = shop.audit(in_two_days())
     assert (nonzero(report["bindings"]), report["findings"]) == ({"bound": 2}, [])
 
 
@@ -102,10 +102,10 @@ def test_signals(shop, number):
     launcher.wait()
     os.kill(agent, signal.SIGKILL)
     assert shop.audit()["findings"] == []
-    assert [each["cause"] for each in findings(shop.audit("--until", in_two_days()), "orphan_run")] == ["never_ended"]
+    assert [each["cause"] for each in findings(shop.audit(in_two_days()), "orphan_run")] == ["never_ended"]
     with (shop.state / "session-records.jsonl").open("a") as records:
         records.write(shop.call("recover").stdout)
-    assert findings(shop.audit("--until", in_two_days()), "orphan_run") == []
+    assert findings(shop.audit(in_two_days()), "orphan_run") == []
 
 
 def test_a_terminal_stays_the_commands_own(shop):
@@ -137,7 +137,7 @@ def test_fifty_at_once_with_one_label(shop):
 @pytest.mark.skipif(not shutil.which("gptme"), reason="gptme is not on the PATH")
 def test_real_gptme_is_matched_to_its_transcript(shop):
     shop.call("launch", "--prompt", "Say hello.", "--", "gptme", "-n", "-m", "mock/static", "-t", "none", "{prompt}")
-    report = shop.audit("--until", in_two_days())
+    report = shop.audit(in_two_days())
     assert (nonzero(report["bindings"]), nonzero(report["lanes"]), report["findings"]) == (
         {"found": 1},
         {"wrapper": 1},
