@@ -7,16 +7,11 @@ PACKAGES := config flows producers reports transforms
 install: .venv/installed
 
 # The install is editable, so pip does not compile our own modules. Doing it here keeps the guard's start-up short.
-.venv/installed: pyproject.toml
+.venv/installed-dev: EXTRAS := [dev]
+.venv/installed .venv/installed-dev: pyproject.toml
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --editable .
+	$(BIN)/pip install --quiet --editable '.$(EXTRAS)'
 	$(BIN)/python -m compileall -q $(PACKAGES)
-	touch $@
-
-# Most of the libraries' modules are never imported, so compiling them all would only slow CI.
-.venv/installed-dev: pyproject.toml
-	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --no-compile --editable '.[dev]'
 	touch .venv/installed $@
 
 demo: .venv/installed
