@@ -38,9 +38,10 @@ class Seen(msgspec.Struct):
     def of(cls, finding: Finding) -> "Seen":
         return msgspec.convert(finding, cls, from_attributes=True)
 
-    def covers(self, finding: Finding) -> bool:
+    def covers(self, finding: Finding, seen_at: datetime) -> bool:
         """A store from a backup or a repair reuses revisions, so what it finds anew must be what was seen."""
-        if self.opened_at != finding.opened_at and self.fingerprint not in (None, finding.fingerprint):
+        is_found_anew = finding.opened_at != self.opened_at if self.opened_at else finding.opened_at > seen_at
+        if is_found_anew and self.fingerprint != finding.fingerprint:
             return False
         return finding.revision <= self.revision and finding.count <= (self.count or finding.count)
 

@@ -154,7 +154,7 @@ class Finding(Struct, kw_only=True, gc=False):
     dedicated_folder: str | None  # where naming this folder `dedicated` would prove the binding
     count: int
     evidence_generation: int
-    fingerprint: str | None = None  # of the damaged lines, or of an orphan's file that holds no time
+    fingerprint: str | None = None  # of the damaged lines, the shared bytes, or an orphan's file that holds no time
     occurred_at: datetime | None
     first_seen: datetime
     opened_at: datetime

@@ -14,7 +14,7 @@ def apply_judgements(report: Report, judgements: Judgements, now: datetime) -> R
     for finding in report.findings:
         if finding.state != "resolved":
             ack, seen = acks.get(finding.id, (None, None))
-            is_covered = ack and seen and seen.covers(finding)
+            is_covered = ack and seen and seen.covers(finding, ack.at)
             finding.acknowledgement = Acknowledged(ack.at, ack.note, ack.expires) if ack and is_covered else None
             finding.state = "acknowledged" if is_covered else "open"
     report.finding_groups = group_findings(report.findings)

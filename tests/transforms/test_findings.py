@@ -186,3 +186,29 @@ def test_a_session_claims_by_label_no_run_of_another_harness_or_sentinel(site):
     report = site.run()
     assert nonzero(report["bindings"]) == {"bound": 1}
     assert {each["path"] for each in findings(report, "orphan_run")} == set(map(str, orphans))
+
+
+@pytest.mark.parametrize(
+    ("change", "state"),
+    [("grows", "open"), ("both grow", "open"), ("grows and is packed", "open"), ("is restored", "resolved"),
+     ("is declared a child", "resolved")],
+)  # fmt: skip
+def test_a_copy_is_mended_by_the_right_file_and_not_by_going_on(site, change, state):
+    own, copy = site.grok("a000"), site.root / "grok/a001.jsonl"
+    site.append(copy, own.read_bytes(), T0)
+    parent = site.record("a000", own, harness="grok-build")
+    child = site.record("a001", copy, harness="grok-build")
+    assert [each["cause"] for each in findings(site.run())] == ["same_content"]
+    if "grow" in change:
+        for path in [own, copy] if "both" in change else [own]:
+            site.append(path, jsonl({"type": "text", "data": site.uuid()}), T0)
+    if "packed" in change:
+        site.append(f"{own}.gz", gzip.compress(own.read_bytes()), T0)
+        own.unlink()
+    if "restored" in change:
+        copy.write_bytes(b"")
+        site.grok("a001")
+    if "child" in change:
+        site.append(site.records, jsonl(child | {"parent_session_id": parent["session_id"]}))
+    for _ in range(2):
+        assert [(each["kind"], each["state"]) for each in site.run()["findings"]] == [("shared_source", state)]

@@ -136,7 +136,7 @@ def test_an_acknowledged_orphan_opens_again_only_if_its_file_gets_other_bytes(si
     "body", [b'{"type":"thought","data":"%b', b"\n" * 9000 + b"%b" + b"\n" * 9000], ids=["end", "middle"]
 )
 def test_an_acknowledged_orphan_covers_no_run_that_differs_only_in_its_middle_or_cut_off_end(site, body):
-    for words in (b"first", b"the second"):
+    for words in (b"first", b"other", b"the third"):
         (site.root / "grok/ab12.jsonl").write_bytes(jsonl({"type": "available_commands", "tools": []}) + body % words)
         touch(site.root / "grok/ab12.jsonl", T0)
         assert len(findings(site.run())) == 1

@@ -1,6 +1,7 @@
 """A log that was seen unfinished, rewritten or under other settings gives what a first reading would."""
 
 import gzip
+import json
 import random
 import shutil
 from itertools import pairwise
@@ -242,6 +243,22 @@ def test_an_acknowledgement_covers_only_the_same_damage_in_a_store_from_a_backup
     (site.root / "backup").rename(site.data / "store")
     site.sweeps.write_bytes(damage)
     assert [each["count"] for each in findings(site.run(T0 + DAY + HOUR))] == open_counts
+
+
+def test_an_acknowledgement_with_no_fingerprint_covers_nothing_that_is_found_after_it(site):
+    site.run()
+    shutil.copytree(site.data / "store", site.root / "backup")
+    site.append(site.sweeps, b"junk\n")
+    acknowledge_damage(site)
+    ack = json.loads((site.data / "judgements.jsonl").read_text())
+    for seen in ack["findings"]:
+        del seen["opened_at"], seen["fingerprint"]
+    (site.data / "judgements.jsonl").write_bytes(jsonl(ack))
+    assert findings(site.run(None)) == []
+    shutil.rmtree(site.data / "store")
+    (site.root / "backup").rename(site.data / "store")
+    site.sweeps.write_bytes(b"other junk\n")
+    assert len(findings(site.run(None))) == 1
 
 
 def test_a_ledgers_damage_adds_up_across_its_names(site):

@@ -14,6 +14,7 @@ from ..store.database import Database, Row, stage
 from ..store.schemas import table_of
 from ..store.store import Store
 from .bind import config_digest
+from .copies import still_copies
 
 # A query is not even planned when the table that it starts from is empty.
 _RAISED_FROM = {
@@ -69,6 +70,7 @@ def advance(database: Database, settings: Settings, stored: list[Finding], at: d
         database.column("SELECT id FROM chosen_findings WHERE state <> 'resolved'")
     )
     sound = {row["id"] for row in database.rows("identity/sound")} if is_any_open else set()
+    sound -= still_copies(database, [finding for finding in lapsed if finding.id in sound])
     for finding in lapsed:
         if finding.id in sound:
             cause = "evidence" if finding.config_digest == digest else "config"
@@ -142,9 +144,14 @@ def _has_grown(before: Finding, now: Finding) -> bool:
         or now.evidence_generation > before.evidence_generation
         or (before.severity, now.severity) == ("info", "alert")
         or (now.sessions != before.sessions and not set(now.sessions) <= set(before.sessions))
-        or (now.kind == "orphan_run" and before.fingerprint not in (None, now.fingerprint))
+        or (now.kind == "orphan_run" and not _has_same_bytes(before, now))
         or (now.kind == "sentinel_mismatch" and _is_another_mismatch(before, now))
     )
+
+
+def _has_same_bytes(before: Finding, now: Finding) -> bool:
+    """A store from an earlier version may hold only the first part of a fingerprint, or none."""
+    return (now.fingerprint or "").startswith(before.fingerprint or "")
 
 
 def _is_another_mismatch(before: Finding, now: Finding) -> bool:

@@ -3,7 +3,7 @@ CREATE OR REPLACE TABLE troubled AS
 SELECT s.* EXCLUDE (harness, path),
        coalesce(s.harness, t.harness) AS harness, coalesce(s.path, t.path) AS path, t.path AS examined_path,
        t.first_user_line, t.sentinel AS worn, t.marker_label, t.native_id, t.stem, t.folder, t.dedicated, t.lane,
-       t.active_at, t.quoted_lines[list_position(t.quoted, s.sentinel)] AS quoted_line,
+       t.read_bytes, t.edges, t.active_at, t.quoted_lines[list_position(t.quoted, s.sentinel)] AS quoted_line,
        [s.session] AS sessions, list_distinct([s.label]) AS labels
 FROM transcripts t
 RIGHT JOIN (

@@ -12,6 +12,7 @@ from typing import Any
 import msgspec
 import stringzilla
 from xxhash import xxh3_64_intdigest as digest_of
+from zlib_ng.zlib_ng import crc32
 
 from ...config.marker import TOKEN, UUID, mentions_marker, worn_marker
 from ...config.text import storable
@@ -61,6 +62,8 @@ class Transcript:
                 self._note_damage(block.first_line, block.damage)
                 continue
             self._read_block(block)
+            if facts.began_at is None:  # then only its bytes tell it from another run's
+                reader.state.crc = crc32(block.content, reader.state.crc)
             if self.adapter:
                 last = block.content
             elif self._lines_left <= 0:

@@ -9,6 +9,6 @@ SELECT o.subject, path, line, list_distinct([label]) AS labels, harness, started
        END AS detail,
        CASE WHEN starts_with(o.subject, 'file:') THEN coalesce(ids, []) END AS namesakes,
        -- With no time in such a file, other bytes may be another run, which no acknowledgement has seen.
-       CASE WHEN namesakes IS NOT NULL AND NOT is_uuid(stem) THEN hex(undated_bytes) END AS fingerprint
+       CASE WHEN namesakes IS NOT NULL AND NOT is_uuid(stem) THEN undated_bytes END AS fingerprint
 FROM orphans o LEFT JOIN earlier_orphans USING (file_id)
 ORDER BY started_at, path;
