@@ -70,7 +70,7 @@ class Audit:
         if self.mode != "run":
             findings = [each for each in findings if not each.occurred_at or each.occurred_at < until]
         cleaned_up = sum(each.cause == "cleaned_up" and each.state != "resolved" for each in findings)
-        return {"findings": findings, "cleaned_up_sessions": cleaned_up}
+        return {"findings": findings, "cleaned_up_sessions": cleaned_up} | summarise_outcomes(database)
 
     def measure_cohorts(self) -> None:
         if self.manifest.rows_in("writes"):  # whose they are comes from the bindings
@@ -84,8 +84,6 @@ class Audit:
             "cohorts": measure_cohorts(self.database, self.settings, self.window),
             "lines": {row.pop("kind"): Lines(**row) for row in self.database.rows("store/lines")},
         }
-        self._bound.result()
-        self._measured |= summarise_outcomes(self.database)
 
     def save_identity(self) -> None:
         """This comes before acknowledgements are laid over the findings."""
