@@ -1,6 +1,8 @@
 """What follows a run, however it ended: history, the index page, metrics, alerts and the heartbeat."""
 
+import errno
 import logging
+import os
 from collections.abc import Iterator
 from concurrent.futures import BrokenExecutor
 from contextlib import contextmanager, suppress
@@ -45,7 +47,7 @@ def attended(settings: Settings, since: datetime | None, until: datetime | None)
     except BaseException as error:
         # Polars reports a bug as a BaseException too, but only a stop is the operator's own doing.
         is_stop = isinstance(error, KeyboardInterrupt | SystemExit) or type(error).__name__ == "TerminationSignal"
-        cause = "the run was stopped" if is_stop else describe(error)
+        cause = "the run was stopped" if is_stop else describe(error, settings)
         note_failure(settings, attempt.started_at, attempt.mode, cause, is_news=not is_stop)
         if is_stop or isinstance(error, AuditError | UsageError):
             raise
@@ -55,7 +57,12 @@ def attended(settings: Settings, since: datetime | None, until: datetime | None)
             layout.running.unlink()
 
 
-def describe(error: BaseException) -> str:
+def describe(error: BaseException, settings: Settings) -> str:
+    # A write that fails names no file, and Polars gives its cause only as text.
+    if isinstance(error, OSError) and not error.filename:
+        for cause in map(os.strerror, (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)):
+            if cause in str(error):
+                return f"cannot write in {settings.data_dir}: {cause}"
     if isinstance(error, BrokenExecutor):
         return "a worker process died. If memory ran out, lower `ingest.workers`."
     return str(error) if isinstance(error, AuditError | UsageError | OSError) else f"{type(error).__name__}: {error}"

@@ -62,8 +62,9 @@ def execute(
 def fail_to_start(settings: Settings, started_at: datetime, since: datetime | None, error: Exception) -> AuditError:
     from .aftermath import describe, note_failure
 
+    cause = describe(error, settings)
     with ExitStack() as stack, suppress(OSError):
         with suppress(OSError):  # with the data folder out of reach, the alert must still go out
             stack.enter_context(locked(settings.layout.run_lock))
-        note_failure(settings, started_at, "backfill" if since else "run", describe(error))
-    return AuditError(describe(error))
+        note_failure(settings, started_at, "backfill" if since else "run", cause)
+    return AuditError(cause)

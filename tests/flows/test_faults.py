@@ -113,7 +113,7 @@ def test_sigkill_at_random_moments(busy, batch, scratch_home):
 def test_a_full_disk(busy, room):
     latest = (busy.data / "reports/latest/report.json").read_bytes()
     done = busy.call(*RUN, exits=4, preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (room, room)))
-    assert "too large" in done.stderr
+    assert f"cannot write in {busy.data}: File too large" in done.stderr
     assert (busy.data / "reports/latest/report.json").read_bytes() == latest
     assert figures(busy.run(UNTIL)) == busy.clean
 
