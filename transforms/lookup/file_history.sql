@@ -3,7 +3,8 @@ WITH sweeps AS (
     SELECT DISTINCT ON (coalesce(sweep_id, digest::TEXT), ts) ts, label, run_id, verdict, file_id, line,
            coalesce(swept_file(repo, p.path), p.path) AS path, p.mtime AS mtime, p.is_adopted AS is_adopted
     FROM (SELECT *, unnest(paths) AS p FROM stored_sweeps
-          WHERE len(list_filter(paths, lambda each: ends_with(each.path, parse_filename($path)))) > 0)
+          WHERE len(list_filter(paths, lambda each:
+              each.path = parse_filename($path) OR ends_with(each.path, '/' || parse_filename($path)))) > 0)
     WHERE p.path = $name OR swept_file(repo, p.path) = $path
 ),
 writes AS (

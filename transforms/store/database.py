@@ -115,10 +115,15 @@ class Database:
             self.run("store/merge_starts")
         self.run("store/log_files")
 
-    def expect_little(self) -> None:
-        """A small query is done sooner than it is shared out, or planned with care."""
+    def plan_lightly(self) -> None:
+        """A small query is done sooner than it is planned with care."""
         others = set(self.column("SELECT name FROM duckdb_optimizers()")) - _VITAL_OPTIMIZERS
-        self.execute(f"SET GLOBAL threads = 1; SET GLOBAL disabled_optimizers = '{','.join(others)}'")
+        self.execute(f"SET GLOBAL disabled_optimizers = '{','.join(others)}'")
+
+    def expect_little(self) -> None:
+        """Nor is it worth sharing out."""
+        self.plan_lightly()
+        self.execute("SET GLOBAL threads = 1")
 
     def leave_a_core(self) -> None:
         """For a branch: a query also runs on the thread that asks, and more threads than cores only add work."""
