@@ -1,5 +1,6 @@
 """Times given on the command line or to a flow."""
 
+import re
 from datetime import UTC, datetime, timedelta
 
 from ..config.errors import UsageError
@@ -9,6 +10,8 @@ from ..config.times import is_bare_date, parse_time
 
 def parse_moment(settings: Settings, option: str, text: str, *, through_the_day: bool = False) -> datetime:
     """A bare date is a UTC day: its start, or with `through_the_day` its end."""
+    if re.fullmatch(r"[12]\d{3}(\d\d)?", text.strip()):  # as epoch seconds it would be in 1970
+        raise UsageError(f"{option} {text!r} is only a year or a month: write it as YYYY-MM-DD")
     is_date = is_bare_date(text)
     try:
         return parse_time(text, UTC if is_date else settings.zone) + timedelta(days=is_date and through_the_day)

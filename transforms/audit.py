@@ -66,7 +66,7 @@ class Audit:
         database, until = self._binder.database, self.window.until
         # A look back finds a file missing today, not at the end of its window.
         at = until if self.mode == "run" else max(until, self.now)
-        findings = lifecycle.advance(database, self.settings, self._stored, at)
+        findings = lifecycle.advance(database, self.settings, self._stored, at, self.now)
         if self.mode != "run":
             findings = [each for each in findings if not each.occurred_at or each.occurred_at < until]
         cleaned_up = sum(each.cause == "cleaned_up" and each.state != "resolved" for each in findings)

@@ -18,7 +18,7 @@ from .ingest.listing import LOG_KINDS
 from .ingest.reader import FileState, Reader
 from .ingest.side_files import TRANSCRIPT
 from .ingest.signatures import Files
-from .judgements import DECODER
+from .judgements import DECODER, Ack, Review
 from .result import Finding
 from .store import manifest as manifests
 from .store.frames import among, structs_of, widen
@@ -75,17 +75,26 @@ def repair_store(layout: Layout, latest_findings: list[Finding] | None, latest_g
 
 
 def repair_judgements(layout: Layout) -> int:
-    """Keeps the readable lines, and returns how many were not. Losing one only ever reopens something."""
+    """Returns how many lines are dropped: the unreadable, and the earlier ones that those may have overturned."""
     with locked(layout.judgements.with_suffix(".lock")):
         content = layout.judgements.read_bytes()
         lines, kept = [line for line in content.split(b"\n") if line.strip()], []
         for line in lines:
-            with suppress(ValueError):
-                DECODER.decode(line)
-                kept.append(line + b"\n")
+            try:
+                kept.append(DECODER.decode(line))
+            except ValueError:
+                kept = [entry for entry in kept if not _may_overturn(line, entry)]
         write_atomically(layout.judgements.with_suffix(f".damaged-{times.now():%Y%m%dT%H%M%S%fZ}"), content)
-        write_atomically(layout.judgements, b"".join(kept))
+        write_atomically(layout.judgements, msgspec.json.Encoder().encode_lines(kept))
     return len(lines) - len(kept)
+
+
+def _may_overturn(damaged: bytes, earlier: Review | Ack) -> bool:
+    """A false alarm that outlives its correction makes nothing green, so it stays."""
+    is_review, is_ack = (tag in damaged for tag in (b'{"type":"review"', b'{"type":"ack"'))
+    if isinstance(earlier, Review):
+        return earlier.verdict == "correct" and (is_review or not is_ack)
+    return is_ack or not is_review
 
 
 def _surviving_manifest(root: Path) -> Manifest | None:

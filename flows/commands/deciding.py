@@ -2,6 +2,7 @@
 
 from argparse import Namespace
 from contextlib import suppress
+from datetime import timedelta
 from fnmatch import fnmatchcase
 from typing import Any
 
@@ -39,7 +40,7 @@ def gate(options: Namespace) -> int:
     cohort = next((each for each in report.cohorts if each.name == options.cohort), None)
     if not cohort:
         known = listed([each.name for each in report.cohorts], 20) or "none"
-        raise UsageError(f"the latest report has no cohort {options.cohort!r}. It has: {known}.")
+        raise UsageError(f"the latest report in {settings.data_dir} has no cohort {options.cohort!r}. It has: {known}.")
     doubts = _doubts(report, settings)
     then, now = (
         _basis(report.policy, cohort.policy),
@@ -146,6 +147,8 @@ def _basis(config: dict[str, Any], policy: CohortPolicy) -> object:
 def _freshness(report: Report, settings: Settings, doubts: list[str]) -> dict[str, Any]:
     runs = [run for run in history.recent(settings.layout) if run.mode == "run"]
     warnings = doubts + [f"The last run failed: {run.error}" for run in runs[-1:] if run.error]
+    if report.generated_at - report.until > timedelta(hours=settings.schedule.stale_after_hours):
+        warnings.append(f"This answers for {moment(report.until)}. For the present, run the audit with no --until.")
     return {"until": report.until, "generated_at": report.generated_at, "stale": bool(doubts), "warnings": warnings}
 
 

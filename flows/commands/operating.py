@@ -82,7 +82,7 @@ def _repair(settings: Settings) -> list[checks.Diagnosis]:
 
     layout, done = settings.layout, []
     if any(checks.check_judgements(settings)):
-        detail = f"kept the readable reviews and acknowledgements; {repair_judgements(layout)} lines were not"
+        detail = f"set aside {repair_judgements(layout)} reviews or acknowledgements: damaged, or perhaps overturned"
         done.append(checks.Diagnosis("repair", "note", detail, "What they covered is open again."))
     if any(each.result == "fault" for each in checks.check_store(settings)):
         latest = None

@@ -109,6 +109,7 @@ def test_a_config_as_windows_saves_it(tmp_path, since):
 
 def test_wrong_calls_exit_2(site):
     assert "ambiguous" in site.call("run", "--direct", "--until", "03/04/2026", exits=2).stderr
+    assert "only a year" in site.call("backfill", "--since", "2026", "--until", "2027", exits=2).stderr
     assert "not before" in site.call("backfill", "--since", "2026-03-05", "--until", "2026-03-01", exits=2).stderr
     site.config.write_text("data_dir = 'a'", encoding="utf-16")
     assert "UTF-16" in site.call("run", exits=2).stderr

@@ -117,10 +117,11 @@ def test_a_failed_run_is_told_with_the_decision_before_it(site, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(AuditError):
         patch.setattr(stages, "export_lists", lambda *_: os.write(-1, b""))
         site.run(until)
-    assert site.ask("gate", "v2")["warnings"] == ["The last run failed: [Errno 9] Bad file descriptor"]
+    past = "This answers for 2026-03-06 15:00 UTC. For the present, run the audit with no --until."
+    assert site.ask("gate", "v2")["warnings"] == ["The last run failed: [Errno 9] Bad file descriptor", past]
     assert not (site.data / "reports/.draft").exists()
     site.run(until)
-    assert site.ask("gate", "v2")["warnings"] == []
+    assert site.ask("gate", "v2")["warnings"] == [past]
 
 
 def test_old_reports_are_pruned_and_listed(site):

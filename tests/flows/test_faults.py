@@ -15,6 +15,7 @@ from session_audit.config.disk import locked
 from session_audit.config.errors import AuditError
 from session_audit.config.load import load
 from session_audit.flows import pipeline
+from session_audit.transforms.repair import repair_judgements
 from support import (
     COMMAND,
     DAY,
@@ -212,6 +213,18 @@ def test_damaged_judgements_are_loud_and_repairable(busy):
     busy.call("gate", "v2", exits=4)
     busy.call("doctor", "--repair")
     assert "review" not in cohort(busy.run(UNTIL))["failed_checks"]
+
+
+@pytest.mark.parametrize("is_its_type_lost", [False, True])
+def test_a_repair_revives_no_review_that_was_overturned(site, is_its_type_lost):
+    until = site.healthy_cohort(refusals=1)
+    site.run(until)
+    for verdict in ("correct", "false-alarm"):
+        site.call("review", "v2", "notes/a.md", "--as", verdict, "--note", "n")
+    first, second = (site.data / "judgements.jsonl").read_bytes().strip().splitlines()
+    (site.data / "judgements.jsonl").write_bytes(first + b"\n" + (second[9:] if is_its_type_lost else second[:-9]))
+    assert repair_judgements(load(str(site.config)).layout) == 2
+    assert cohort(site.run(until))["failed_checks"] == ["review"]
 
 
 def test_three_runs_at_once_with_a_review_meanwhile(busy):

@@ -188,27 +188,72 @@ def test_a_session_claims_by_label_no_run_of_another_harness_or_sentinel(site):
     assert {each["path"] for each in findings(report, "orphan_run")} == set(map(str, orphans))
 
 
-@pytest.mark.parametrize(
-    ("change", "state"),
-    [("grows", "open"), ("both grow", "open"), ("grows and is packed", "open"), ("is restored", "resolved"),
-     ("is declared a child", "resolved")],
-)  # fmt: skip
-def test_a_copy_is_mended_by_the_right_file_and_not_by_going_on(site, change, state):
-    own, copy = site.grok("a000"), site.root / "grok/a001.jsonl"
-    site.append(copy, own.read_bytes(), T0)
-    parent = site.record("a000", own, harness="grok-build")
-    child = site.record("a001", copy, harness="grok-build")
+def copies(site, count):
+    """Sessions whose dedicated logs hold the same bytes, as the records and the files."""
+    content = site.grok("a000").read_bytes()
+    paths = [site.root / "grok/a000.jsonl", *(site.append(f"grok/a00{n}.jsonl", content, T0) for n in range(1, count))]
+    records = [site.record(path.stem, path, harness="grok-build") for path in paths]
     assert [each["cause"] for each in findings(site.run())] == ["same_content"]
+    return records, paths
+
+
+def grow(site, path):
+    site.append(path, jsonl({"type": "text", "data": site.uuid()}), T0)
+
+
+def restore(site, path):
+    path.write_bytes(b"")
+    site.grok(path.stem)
+
+
+def sharing(site):
+    return [each["state"] for each in site.run()["findings"] if each["kind"] == "shared_source"]
+
+
+@pytest.mark.parametrize("change", ["grows", "both grow", "grows and is packed", "is cut back", "is blanked"])
+def test_a_copy_is_not_mended_by_drifting_from_its_original(site, change):
+    _, (own, copy) = copies(site, 2)
     if "grow" in change:
         for path in [own, copy] if "both" in change else [own]:
-            site.append(path, jsonl({"type": "text", "data": site.uuid()}), T0)
+            grow(site, path)
+    else:
+        copy.write_bytes(b"\n" if "blanked" in change else copy.read_bytes()[:-1])
     if "packed" in change:
         site.append(f"{own}.gz", gzip.compress(own.read_bytes()), T0)
         own.unlink()
-    if "restored" in change:
-        copy.write_bytes(b"")
-        site.grok("a001")
-    if "child" in change:
-        site.append(site.records, jsonl(child | {"parent_session_id": parent["session_id"]}))
-    for _ in range(2):
-        assert [(each["kind"], each["state"]) for each in site.run()["findings"]] == [("shared_source", state)]
+    assert sharing(site) == sharing(site) == ["open"]
+    restore(site, copy)
+    assert sharing(site) == ["resolved"]
+
+
+def test_a_copy_is_mended_by_declaring_its_parent(site):
+    (parent, child), _ = copies(site, 2)
+    site.append(site.records, jsonl(child | {"parent_session_id": parent["session_id"]}))
+    assert sharing(site) == ["resolved"]
+
+
+def test_a_third_copy_that_grows_is_not_forgotten(site):
+    _, (_, second, third) = copies(site, 3)
+    for change, path, state in ((grow, third, "open"), (restore, second, "open"), (restore, third, "resolved")):
+        change(site, path)
+        assert sharing(site) == [state]
+
+
+@pytest.mark.parametrize("is_another_session", [False, True])
+def test_a_passing_mistake_in_the_records_mends_no_copy(site, is_another_session):
+    (_, record), (own, copy) = copies(site, 2)
+    grow(site, copy)
+    if is_another_session:
+        record = site.record("a009", site.grok("a009"), harness="grok-build")
+    site.append(site.records, jsonl(record | {"trajectory_path": str(own)}))
+    assert sharing(site) == ["open"] * (1 + is_another_session)
+    site.append(site.records, jsonl(record))
+    assert sharing(site) == ["open"] + ["resolved"] * is_another_session
+
+
+def test_a_look_at_the_future_does_not_turn_a_loss_into_a_clean_up(site):
+    site.configure(transcripts="retention_days = 30")
+    now = datetime.now(UTC)
+    site.wrapper_run("a000", now - DAY)[1].unlink()
+    assert [each["cause"] for each in findings(site.run(now + 400 * DAY))] == ["cleaned_up"]
+    assert [(each["cause"], each["severity"]) for each in findings(site.run(None))] == [("not_found", "alert")]

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Container, Iterator
 from datetime import datetime
+from itertools import chain
 
 import msgspec
 import polars as pl
@@ -14,7 +15,7 @@ from ..store.database import Database, Row, stage
 from ..store.schemas import table_of
 from ..store.store import Store
 from .bind import config_digest
-from .copies import still_copies
+from .copies import drifted_copies
 
 # A query is not even planned when the table that it starts from is empty.
 _RAISED_FROM = {
@@ -50,8 +51,11 @@ def store_changes(store: Store, stored: list[Finding], findings: list[Finding]) 
     return bool(changed)
 
 
-def advance(database: Database, settings: Settings, stored: list[Finding], at: datetime) -> list[Finding]:
+def advance(
+    database: Database, settings: Settings, stored: list[Finding], at: datetime, now: datetime
+) -> list[Finding]:
     """Every finding as it stands after this examination, which takes place `at` this time."""
+    stored = [_seen_by(finding, max(at, now)) for finding in stored]
     for name in ("orphans", "namesakes", "sharing", "troubled"):
         database.run(f"identity/{name}")
     digest = config_digest(settings)
@@ -60,8 +64,12 @@ def advance(database: Database, settings: Settings, stored: list[Finding], at: d
     for finding in stored:
         for session in finding.sessions if finding.kind in _SHARED_KINDS else ():
             by_member[finding.kind, session].append(finding)
-    findings: dict[str, Finding] = {}
-    for row in _raised_rows(database):
+    groups = list(_raised_rows(database, "shared_source"))
+    findings = {finding.id: finding for finding in drifted_copies(database, stored, groups)}
+    # What is left of a group from which a copy has drifted is no finding of its own.
+    drifted = {session: finding.id for finding in findings.values() for session in finding.sessions}
+    groups = [row for row in groups if len({drifted.get(session, session) for session in row["sessions"]}) > 1]
+    for row in chain(groups, *(_raised_rows(database, kind) for kind in KINDS if kind != "shared_source")):
         identifier = _identifier(row, earlier, by_member, findings)
         findings[identifier] = _raised(identifier, row, earlier.get(identifier), at, digest)
 
@@ -70,7 +78,6 @@ def advance(database: Database, settings: Settings, stored: list[Finding], at: d
         database.column("SELECT id FROM chosen_findings WHERE state <> 'resolved'")
     )
     sound = {row["id"] for row in database.rows("identity/sound")} if is_any_open else set()
-    sound -= still_copies(database, [finding for finding in lapsed if finding.id in sound])
     for finding in lapsed:
         if finding.id in sound:
             cause = "evidence" if finding.config_digest == digest else "config"
@@ -79,12 +86,18 @@ def advance(database: Database, settings: Settings, stored: list[Finding], at: d
     return sorted(findings.values(), key=_rank)
 
 
-def _raised_rows(database: Database) -> Iterator[Row]:
+def _seen_by(finding: Finding, latest: datetime) -> Finding:
+    """A run with an `until` in the future must not date a loss after the time when it would be a clean-up."""
+    if finding.opened_at <= latest:
+        return finding
+    return msgspec.structs.replace(finding, opened_at=latest, first_seen=min(finding.first_seen, latest))
+
+
+def _raised_rows(database: Database, kind: str) -> Iterator[Row]:
     """Each kind has its own query, which leaves out the columns that say nothing of that kind."""
-    for kind in KINDS:
-        if database.has_rows(_RAISED_FROM.get(kind, "troubled")):
-            for row in database.stream(stage(f"identity/raised/{kind}")):
-                yield defaultdict(lambda: None, row, kind=kind)
+    if database.has_rows(_RAISED_FROM.get(kind, "troubled")):
+        for row in database.stream(stage(f"identity/raised/{kind}")):
+            yield defaultdict(lambda: None, row, kind=kind)
 
 
 def _identifier(
@@ -129,6 +142,8 @@ def _raised(identifier: str, row: Row, before: Finding | None, at: datetime, dig
         config_digest=digest,
     )
     if before:
+        if finding.kind == "shared_source" and before.state != "resolved":  # a record may yet go back to its copy
+            finding.fingerprint = finding.fingerprint or before.fingerprint
         finding.revision = before.revision + _has_grown(before, finding)
         if finding.revision > before.revision and (finding.kind in SOURCE_KINDS or finding.fingerprint):
             finding.opened_at = at  # `ack --before` goes by this, and so does `Seen`

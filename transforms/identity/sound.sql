@@ -5,8 +5,8 @@ WITH open AS MATERIALIZED (SELECT id, kind, cause, subject, sessions, path, occu
 members AS MATERIALIZED (SELECT id, kind, cause, unnest(sessions) AS session FROM open),
 states AS (
     SELECT unnest(list_distinct([session, ref_session])) AS session, state, proof, is_out_of_reach, is_substituted,
-           coalesce((proof = 'dedicated_path' OR state = 'unproven') AND read_bytes = 0, false) AS is_empty
-    FROM (SELECT file_id, read_bytes FROM transcripts) RIGHT JOIN bindings USING (file_id)
+           coalesce((proof = 'dedicated_path' OR state = 'unproven') AND is_blank, false) AS is_empty
+    FROM (SELECT file_id, is_blank FROM transcripts) RIGHT JOIN bindings USING (file_id)
     JOIN (FROM sessions WHERE session IN (SELECT session FROM members) OR ref_session IN (SELECT session FROM members))
       USING (session_no)
 ),

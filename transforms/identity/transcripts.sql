@@ -2,7 +2,8 @@ CREATE OR REPLACE TABLE transcripts AS
 SELECT t.* EXCLUDE (lane, reason, cwd, is_head_settled, native_id, quoted, quoted_lines, last_event_at),
        lower(t.native_id) AS native_id,
        f.path, f.is_present, f.modified_at, f.unchanged_since, f.inode, f."offset" AS read_bytes,
-       f.edges, f.crc, f.last_digest AS tail_digest, d.harness AS dedicated,
+       read_bytes <= 2 * f.lines AS is_blank, f.edges, f.crc, f.last_digest AS tail_digest,
+       d.harness AS dedicated,
        len(t.quoted) > 0 AS has_token,
        -- The worn marker is among those that the file holds. It is worth listing them only where there are others.
        CASE WHEN len(t.quoted) > (t.sentinel IS NOT NULL)::INT THEN t.quoted END AS quoted,
