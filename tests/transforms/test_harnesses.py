@@ -51,6 +51,9 @@ LANES = {
         ([b'{"type":"user","mess\n', claude("Hello")], "damaged", 2),
         ([b'{"type":"user","mess', claude("Hello")], "damaged", 1),
         ([b"junk\n", claude(WORN)], "wrapper", 2),
+        ([b'{"type":"user","mess\n', claude(WORN), ANSWER], "wrapper", 2),
+        ([b'{"type":"user","mess\n', ANSWER, claude(WORN)], "damaged", 3),
+        ([claude(f"<system-reminder>\n{WORN}\n</system-reminder>\nWork.")], "doubtful_marker", 1),
         ([claude("Hello \ud83d"), b'junk\n{"type":"user","x":"\xff"}\n'], "interactive", 1),
         ([claude(WORN + "\ud83d\u2028")], "wrapper", 1),
         (

@@ -238,3 +238,44 @@ def test_a_file_named_by_a_uuid_in_capitals_is_its_sessions(site, names_its_file
     site.record("ab12", log if names_its_file else None, harness="grok-build", session_id=run_id)
     report = site.run()
     assert (nonzero(report["bindings"]), findings(report)) == ({"bound" if names_its_file else "found": 1}, [])
+
+
+@pytest.mark.parametrize("is_on_its_parent", [True, False])
+def test_a_parent_that_is_named_by_label_is_the_nearest_run_with_it(site, is_on_its_parent):
+    (_, earlier), (_, parent) = (site.wrapper_run("ab12", T0 + hours * HOUR) for hours in (0, 6))
+    site.record("cd34", parent if is_on_its_parent else earlier, T0 + 6 * HOUR + MINUTE, parent_session_id="ab12")
+    kinds = {each["kind"] for each in findings(site.run())}
+    assert kinds == (set() if is_on_its_parent else {"shared_source", "sentinel_mismatch"})
+
+
+def test_a_session_that_owns_its_transcript_is_no_child_of_a_namesake(site):
+    path = site.claude(marker(site.uuid(), "ab12"))
+    for hours in (0, 6):
+        site.record(None, path, T0 + hours * HOUR, session_id="ab12", trajectory_owner_session_id="ab12")
+    assert {each["kind"] for each in findings(site.run())} == {"shared_source", "sentinel_mismatch"}
+
+
+def test_a_run_that_began_after_a_session_ended_does_not_stand_in_for_its_transcript(site):
+    site.record("ab12", site.root / "transcripts/gone.jsonl", start_time=None, end_time=T0 + 30 * MINUTE)
+    site.claude(marker(site.uuid(), "ab12"), at=T0 + 20 * HOUR)
+    assert {each["kind"] for each in findings(site.run(T0 + 2 * DAY))} == {"missing_transcript", "orphan_run"}
+
+
+def test_a_late_ref_joins_the_record_with_its_id_and_path(site):
+    record, path = site.wrapper_run(session_id="0badc0de")
+    ref = {"session_id": "0badc0de", "written_at": T0 + 5 * HOUR, "trajectory_path": str(path)}
+    site.append(f"records/{record['session_id']}.trajectory_ref.json", jsonl(ref))
+    report = site.run()
+    assert (nonzero(report["bindings"]), findings(report)) == ({"bound": 1}, [])
+
+
+def test_a_path_through_a_parent_folder_is_judged_by_where_it_leads(site):
+    site.configure('[identity]\nscratch = ["scratch"]')
+    site.wrapper_run("a000", journal_path="journal/a.md")
+    site.run()
+    site.wrapper_run("a001", journal_path=f"../{site.root.name}/journal/x/y/../../a.md")
+    site.record("a002", "scratch/../real/gone.jsonl")
+    assert sorted((each["kind"], each["severity"]) for each in findings(site.run())) == [
+        ("journal_collision", "alert"),
+        ("missing_transcript", "alert"),
+    ]

@@ -6,10 +6,11 @@
 SELECT key_of(coalesce(label, session)) AS hub,
        hash(digest, is_ref, started_at, ended_at, recorded_at) AS fingerprint,
        [key_of(session), key_of(session_id), key_of(cc_uuid), key_of(sentinel), key_of(parent_id), key_of(owner_id),
-        path_key(path), key_of(stem_of(path)), path_key(located(journal_path))]
+        path_key(path), key_of(stem_of(path)), path_key(undotted(journal))]
            || [key_of(child) FOR child IN coalesce(child_ids, [])] AS keys,
        plus_seconds(greatest(started_at, ended_at, recorded_at), grace_seconds()) AS settles_at
-FROM (SELECT *, located(trajectory_path) AS path FROM stored_records WHERE is_wanted(generation, key_of(session)))
+FROM (SELECT *, located(trajectory_path) AS path, located(journal_path) AS journal
+      FROM stored_records WHERE is_wanted(generation, key_of(session)))
 
 UNION ALL
 SELECT if(marker_label IS NULL, path_key(path), key_of(marker_label)), NULL,

@@ -14,6 +14,7 @@ pairs AS (
     WHERE NOT (is_uuid(ref.session_id) AND is_uuid(r.session_id))
       AND coalesce(ref.sentinel = r.sentinel, true) AND coalesce(ref.label = r.label, true)
       AND (ref.sentinel = r.sentinel OR ref.recorded_at IS NULL AND ref.session_id = r.session_id
+           OR strlen(name) > 4 AND ref.trajectory_path = r.trajectory_path
            OR seconds_from(ref.recorded_at, coalesce(r.started_at, r.recorded_at, r.ended_at))
                   <= CASE WHEN r.started_at IS NULL THEN max_session_seconds() ELSE slack_seconds() END
               AND seconds_from(coalesce(r.ended_at, r.recorded_at, r.started_at), ref.recorded_at) <= grace_seconds()

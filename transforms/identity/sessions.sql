@@ -11,6 +11,7 @@ WITH merged AS (
            coalesce(r.harness, ref.harness) AS harness,
            coalesce(r.started_at, ref.started_at) AS started_at,
            coalesce(r.ended_at, r.recorded_at, ref.ended_at, ref.recorded_at) AS ended_at,
+           coalesce(r.ended_at, ref.ended_at) IS NOT NULL AS has_end_time,
            if(r.session IS NULL, ref.recorded_at, r.recorded_at) AS recorded_at,
            coalesce(r.trajectory_path, ref.trajectory_path) AS recorded_path,
            coalesce(r.journal_path, ref.journal_path) AS journal_path,
@@ -22,13 +23,14 @@ WITH merged AS (
     FROM (FROM versions WHERE NOT is_ref) r
     FULL JOIN refs ref ON r.session = ref.merged_session
 )
-SELECT row_number() OVER () AS session_no, * EXCLUDE (recorded_path, ended_at), located(recorded_path) AS path,
+SELECT row_number() OVER () AS session_no, * EXCLUDE (recorded_path, ended_at, has_end_time),
+       located(recorded_path) AS path, located(journal_path) AS journal,
        coalesce(started_at, ended_at) AS occurred_at,
        greatest(started_at, ended_at) AS ended_at,
        -- When its transcript may have begun.
        coalesce(plus_seconds(started_at, -slack_seconds()), plus_seconds(merged.ended_at, -max_session_seconds()))
            AS earliest,
-       CASE WHEN started_at IS NOT NULL AND merged.ended_at IS NOT NULL
+       CASE WHEN has_end_time OR started_at IS NOT NULL AND merged.ended_at IS NOT NULL
             THEN plus_seconds(greatest(started_at, merged.ended_at), slack_seconds())
             ELSE plus_seconds(coalesce(started_at, merged.ended_at), max_session_seconds()) END AS latest,
        label IS NOT NULL OR sentinel IS NOT NULL OR cc_uuid IS NOT NULL OR is_uuid(session_id) AS is_testable

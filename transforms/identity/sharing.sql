@@ -11,7 +11,7 @@ WITH held AS MATERIALIZED (
     SELECT false, session_no, hash(path)
     FROM sessions SEMI JOIN (FROM bindings WHERE file_id IS NULL) USING (session_no) WHERE path IS NOT NULL
     UNION ALL
-    SELECT true, session_no, hash(located(journal_path)) FROM sessions WHERE journal_path IS NOT NULL
+    SELECT true, session_no, hash(undotted(journal)) FROM sessions WHERE journal IS NOT NULL
 ),
 crowded AS MATERIALIZED (
     FROM held SEMI JOIN (SELECT is_journal, key FROM held GROUP BY ALL HAVING count(*) > 1) USING (is_journal, key)

@@ -52,6 +52,7 @@ class Transcript:
         self._first_record = b""
         self._is_damage_after_prompt = False  # on the same line
         self._may_have_lost_a_turn = False
+        self._silent_until = 0  # no line before this one shows a conversation
         self._lines_left = MAX_UNRECOGNISED_LINES if self.facts.is_transcript else MAX_UNRECOGNISED_OTHER_LINES
 
     def read(self, reader: Reader, grace_hours: float, previous: FileState | None = None) -> "Transcript":
@@ -126,6 +127,8 @@ class Transcript:
         while start < len(content):
             end = content.find(b"\n", start) + 1 or len(content)
             line = content[start:end]
+            if not self.facts.has_conversation:
+                self._silent_until = number
             for index, record in enumerate(() if line.isspace() else self._records(number, line)):
                 if not self.adapter:
                     self.adapter = harnesses.by_content(record, self.facts, self.path, self.zone)
@@ -185,7 +188,9 @@ class Transcript:
         if prompt is not None:
             facts.opening = digest_of(self._first_record + f"{facts.native_id}{facts.began_at}{prompt[:500]}".encode())
             facts.has_conversation = True
-        self.marker = marker = worn_marker(prompt) if prompt else None
+        # A cut-off turn that was answered was the first, so a marker in this one is only quoted.
+        is_later_turn = self._may_have_lost_a_turn and (facts.first_user_line or 0) > self._silent_until
+        self.marker = marker = worn_marker(prompt) if prompt and not is_later_turn else None
         if marker:
             facts.sentinel = marker["sentinel"]
             facts.marker_label = short_text(marker.get("session_id"))
@@ -207,7 +212,7 @@ class Transcript:
             return "damaged"
         if adapter.prompt is None:
             return "no_prompt"
-        if mentions_marker(adapter.prompt):
+        if any(map(mentions_marker, (adapter.prompt, *adapter.prompt_as_sent))):
             return "doubtful_marker"
         return "headless" if adapter.is_headless else "handoff" if adapter.is_handoff else None
 

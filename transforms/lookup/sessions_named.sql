@@ -7,5 +7,5 @@ JOIN bindings b USING (session_no)
 LEFT JOIN transcripts t USING (file_id)
 LEFT JOIN log_files f ON f.file_id = s.record_file_id
 WHERE lower($name) IN (lower(s.label), lower(s.session_id), s.cc_uuid, s.sentinel, lower(s.session))
-   OR $path IN (s.path, t.path, located(s.journal_path))
+   OR $path IN (s.path, t.path, undotted(s.journal))
 ORDER BY s.occurred_at, s.session;

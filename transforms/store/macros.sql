@@ -15,6 +15,10 @@ CREATE MACRO located(path) AS
                 WHEN starts_with(path, '~/') THEN home() || path[2:]
                 ELSE base_dir() || '/' || path END);
 
+-- Behind a symlink `..` may lead elsewhere, so no file is opened by this name.
+CREATE MACRO undotted(path) AS CASE WHEN contains(path, '/../') THEN list_reduce(string_split(path, '/'),
+    lambda above, name: if(name = '..', regexp_replace(above, '/[^/]*$', ''), above || '/' || name)) ELSE path END;
+
 CREATE MACRO written_file(path) AS if(starts_with(path, '~/'), located(path), tidied(remapped(path)));
 
 -- The name of a run that has no sentinel. Compressing its file does not change it.

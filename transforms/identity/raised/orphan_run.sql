@@ -1,6 +1,6 @@
 -- `namesakes` is for a run that is known by its file's name: the earlier findings about this very run.
 SELECT o.subject, path, line, list_distinct([label]) AS labels, harness, started_at AS occurred_at,
-       regexp_matches(transcript, scratch_pattern()) AS is_scratch,
+       regexp_matches(undotted(transcript), scratch_pattern()) AS is_scratch,
        CASE WHEN files = 0 THEN 'never_ended' END AS cause,
        CASE files
            WHEN 0 THEN 'The launcher began run ' || run_id || ' and never ended it'

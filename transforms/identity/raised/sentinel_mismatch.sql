@@ -1,5 +1,5 @@
 SELECT session AS subject, sessions, labels, harness, occurred_at, cause, path, first_user_line AS line,
-       regexp_matches(path, scratch_pattern()) AS is_scratch,
+       regexp_matches(undotted(path), scratch_pattern()) AS is_scratch,
        CASE WHEN is_stem_right AND dedicated IS NULL AND first_user_line IS NULL THEN folder END AS dedicated_folder,
        CASE
            WHEN cause = 'not_first_marker' THEN

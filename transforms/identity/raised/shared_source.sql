@@ -6,7 +6,7 @@ WITH sharers AS (
 shared AS (
     SELECT first(path ORDER BY occurred_at, session) AS path, list_sort(list(session)) AS sessions,
            list_sort(list_distinct(list(label))) AS labels, min(harness) AS harness, max(occurred_at) AS occurred_at,
-           count(*) AS count, bool_and(regexp_matches(path, scratch_pattern())) AS is_scratch,
+           count(*) AS count, bool_and(regexp_matches(undotted(path), scratch_pattern())) AS is_scratch,
            CASE WHEN count(DISTINCT path) = 1 THEN 'same_path' ELSE 'same_content' END AS cause,
            CASE WHEN count(DISTINCT path) > 1 THEN min(read_bytes || ' ' || edges) END AS fingerprint,
            -- A UUID outranks a label or a file name.

@@ -1,7 +1,7 @@
 """What an adapter is given, and what it must find."""
 
 import posixpath
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import tzinfo
 from typing import Any, ClassVar
 
@@ -67,6 +67,7 @@ class Adapter:
     reads_writes: ClassVar[bool] = True
 
     prompt: str | None = None
+    prompt_as_sent: Sequence[str] = ()  # with whatever the harness put before it
     is_child = is_headless = is_handoff = False
     is_awaiting_side_file = False
 

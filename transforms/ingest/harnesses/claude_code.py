@@ -69,6 +69,7 @@ class ClaudeCode(Adapter):
             self._command = None if follows_caveat else (text, line)
             return False
         self.is_handoff = "planContent" in record or opening.startswith("Implement the following plan:")
+        self.prompt_as_sent = texts(content)
         return self.take_prompt(text, line)
 
     def finish_head(self) -> None:
