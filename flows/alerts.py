@@ -107,7 +107,9 @@ def _finding_lines(outbox: Outbox, report: Report) -> list[str]:
 def _deliver(settings: Settings, outbox: Outbox, lines: list[str]) -> None:
     """Each address has its own queue, so that one which is down makes no other hear twice."""
     urls = {hashlib.sha256(url.encode()).hexdigest()[:16]: url for url in settings.alerts.urls}
-    outbox.waiting = {key: (outbox.waiting.get(key, []) + lines)[-MAX_WAITING_LINES:] for key in urls}
+    # An address that is corrected is a new one, and must still hear what the old one missed.
+    missed = max((queue for key, queue in outbox.waiting.items() if key not in urls), key=len, default=[])
+    outbox.waiting = {key: _bounded(outbox.waiting.get(key, missed) + lines) for key in urls}
     for number, (key, url) in enumerate(urls.items(), 1):
         if not outbox.waiting[key]:
             continue
@@ -117,6 +119,12 @@ def _deliver(settings: Settings, outbox: Outbox, lines: list[str]) -> None:
         else:
             log.warning("alert address %d: %s. The next run tries again.", number, fault or "delivery failed")
     write_atomically(settings.layout.outbox, msgspec.json.encode(outbox))
+
+
+def _bounded(lines: list[str]) -> list[str]:
+    if len(lines) <= MAX_WAITING_LINES:
+        return lines
+    return ["Some earlier news was never delivered. The report shows how things stand.", *lines[-MAX_WAITING_LINES:]]
 
 
 def _send(url: str, lines: list[str]) -> bool:
@@ -129,6 +137,9 @@ def _send(url: str, lines: list[str]) -> bool:
         "\n".join(printable(line, keep="") for line in lines),
     )
     notifier = apprise.Apprise(secret(url))
+    for service in notifier:
+        if service.overflow_mode == apprise.OverflowMode.UPSTREAM:  # the service would refuse a long message for ever
+            service.overflow_mode = apprise.OverflowMode.SPLIT
     return bool(notifier.notify(body, "session-audit", apprise.NotifyType.WARNING, apprise.NotifyFormat.TEXT))
 
 

@@ -35,6 +35,7 @@ class Session(msgspec.Struct):
         return self.start_micros if self.start_owner == self.label else None
 
     def variables(self, settings: Settings) -> dict[str, str]:
+        """What is unknown is empty, so that no outer session's value shows through."""
         prefix, start = settings.producers.prefix, self.start_micros
         named = {
             "SESSION_ID": self.label,
@@ -51,7 +52,7 @@ class Session(msgspec.Struct):
             DATA_DIR_VARIABLE: settings.data_dir,
             PREFIX_VARIABLE: prefix,
         }
-        return {name: value for name, value in variables.items() if value}
+        return {name: value or "" for name, value in variables.items()}
 
     def record_birth(self, layout: Layout, sentinel: str | None = None) -> None:
         row = LedgerRow(START, self.label, self.run_id, iso_of(self.start_micros), None, self.producer, self.backend)

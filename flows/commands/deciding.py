@@ -60,6 +60,8 @@ def findings(options: Namespace) -> int:
         show(options, {"status": "no_data", "findings": [], "groups": [], "warnings": [_NO_RUN]}, lambda: [_NO_RUN])
         return UNDECIDED
     doubts = _doubts(report, settings)
+    if any(_as_reported(getattr(settings, name)) != report.policy[name] for name in ("sources", "remap", "identity")):
+        doubts.append("The sources or identity settings have changed since this report. Run the audit again.")
     freshness = _freshness(report, settings, doubts)
     document = {
         "status": report.status,
@@ -138,10 +140,14 @@ def _doubts(report: Report, settings: Settings) -> list[str]:
 
 
 def _basis(config: dict[str, Any], policy: CohortPolicy) -> object:
-    """The settings that a decision rests on, as report.json would spell them."""
+    """The settings that a decision rests on."""
     sources = [config["sources"][kind] for kind in ("sweeps", "ledger")]
     reading = [config["timezone"], config["sweep_mapping"], config["identity"]["max_session_hours"]]
-    return msgspec.json.decode(msgspec.json.encode([sources, reading, policy]))
+    return _as_reported([sources, reading, policy])
+
+
+def _as_reported(settings: object) -> object:
+    return msgspec.json.decode(msgspec.json.encode(settings))
 
 
 def _freshness(report: Report, settings: Settings, doubts: list[str]) -> dict[str, Any]:

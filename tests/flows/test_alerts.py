@@ -4,10 +4,11 @@ import json
 import os
 
 import pytest
+from apprise.plugins.custom_json import NotifyJSON
 from prometheus_client.parser import text_string_to_metric_families
 from session_audit.config import times
 from session_audit.config.errors import AuditError
-from session_audit.flows import stages
+from session_audit.flows import alerts, stages
 from support import DAY, HOUR, T0, cohort
 
 
@@ -49,6 +50,27 @@ def test_a_failed_delivery_is_retried_and_leaks_no_secret(site, inbox):
     assert ["unlinked_session" in message for message in inbox.messages] == [True]
     kept = [file.read_bytes() for file in site.data.rglob("*") if file.is_file()]
     assert not any(b"SECRET-TOKEN" in content for content in [*kept, (done.stdout + done.stderr).encode()])
+
+
+def test_an_address_that_is_corrected_hears_what_it_missed(site, inbox):
+    site.configure(inbox.config.replace("json://", "jsno://"))
+    site.record("a000", None)
+    site.run()
+    site.configure(inbox.config)
+    site.run()
+    assert ["unlinked_session" in message for message in inbox.messages] == [True]
+
+
+def test_a_long_backlog_is_sent_in_parts_and_says_what_it_dropped(site, inbox, monkeypatch):
+    monkeypatch.setattr(NotifyJSON, "body_maxlen", 200)
+    monkeypatch.setattr(alerts, "MAX_WAITING_LINES", 3)
+    site.configure(inbox.config)
+    for label in ("a000", "a001", "a002"):
+        inbox.is_up = label == "a002"
+        site.record(label, None)
+        site.run()
+    assert max(map(len, inbox.messages)) <= 200
+    assert all(part in " ".join(inbox.messages) for part in ("never delivered", "a002"))
 
 
 def test_a_streak_of_failures_pages_once_and_so_does_the_recovery(site, inbox):

@@ -156,7 +156,7 @@ def test_claude_codes_hook_gives_one_birth(shop):
     command = json.loads(shop.call("hook", "settings").stdout)["hooks"]["SessionStart"][0]["hooks"][0]["command"]
 
     def session_start(session_id, source):
-        (exports := shop.root / "env").write_text("export THEIRS=1")
+        (exports := shop.root / "env").write_text("export THEIRS=1 AGENT_SESSION_PRODUCER=outer")
         event = json.dumps({"session_id": session_id, "source": source, "hook_event_name": "SessionStart"})
         environment = os.environ | {"CLAUDE_ENV_FILE": str(exports)}
         assert subprocess.check_output(command, shell=True, input=event, text=True, env=environment) == ""

@@ -257,3 +257,11 @@ def test_a_look_at_the_future_does_not_turn_a_loss_into_a_clean_up(site):
     site.wrapper_run("a000", now - DAY)[1].unlink()
     assert [each["cause"] for each in findings(site.run(now + 400 * DAY))] == ["cleaned_up"]
     assert [(each["cause"], each["severity"]) for each in findings(site.run(None))] == [("not_found", "alert")]
+
+
+def test_an_ok_does_not_cover_sources_that_were_added_since(site):
+    site.wrapper_run()
+    site.run()
+    site.call("findings")
+    site.configure('[[sources.transcripts]]\npath = "other"')
+    assert "have changed" in site.call("findings", exits=3).stdout
