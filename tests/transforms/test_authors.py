@@ -1,6 +1,7 @@
 """Who wrote each swept path."""
 
 import shutil
+from pathlib import Path
 
 import pytest
 from harness_records import ID, codex, codex_turn
@@ -114,3 +115,46 @@ def test_sessions_whose_writes_cannot_be_read_are_counted(site):
     copilot = site.append("transcripts/c.jsonl", jsonl({"type": "session.start", "data": {"sessionId": "0badc0de"}}))
     site.record(None, copilot, session_id="0badc0de")
     assert site.run(T0 + DAY)["sessions_with_unreadable_writes"] == 2
+
+
+@pytest.mark.parametrize("session_id", ["0badc0de", ID.upper()])
+def test_a_sweep_may_name_its_session_by_its_id(site, session_id):
+    path = site.claude("Work", site.write_call("/repo/notes/a.md", T0))
+    site.record(None, path, session_id=session_id, cc_session_uuid=path.stem)
+    site.sweep(session_id, verdict="refuse", mtime=T0, repo="/repo")
+    assert written_by(site.run()) == {"notes/a.md": "self"}
+
+
+def test_a_session_that_resumes_an_old_transcript_keeps_its_own_writes(site):
+    path = site.claude("Work", site.write_call("/repo/notes/a.md", T0), at=T0 - 5 * HOUR)
+    site.record("ab12", path, cc_session_uuid=path.stem)
+    site.sweep(verdict="refuse", mtime=T0, repo="/repo")
+    assert written_by(site.run()) == {"notes/a.md": "self"}
+
+
+@pytest.mark.parametrize(("later", "collisions"), [(10 * MINUTE, 0), (30 * MINUTE, 1)])
+def test_a_later_session_with_the_same_label_is_another(site, later, collisions):
+    site.wrapper_run("ab12", T0 + later, site.write_call("/repo/notes/a.md", T0 + HOUR))
+    site.sweep(repo="/repo")
+    assert cohort(site.run())["missed_collisions"] == collisions
+
+
+def test_a_write_under_the_home_folder_is_remapped_like_its_sweep(site):
+    site.configure(f'[remap]\n"{Path.home()}/repo" = "/repo"')
+    site.wrapper_run("cd34", BEFORE, site.write_call("~/repo/notes/a.md", BEFORE))
+    site.sweep(verdict="refuse", repo=f"{Path.home()}/repo")
+    assert written_by(site.run()) == {"notes/a.md": "other"}
+    assert [each["event"] for each in site.ask("explain", "/repo/notes/a.md")["history"]] == ["write", "sweep"]
+
+
+def test_codex_writes_in_the_folder_of_its_turn(site):
+    def call(name):
+        patch = f"*** Begin Patch\n*** Update File: {name}\n*** End Patch"
+        return codex("response_item", type="custom_tool_call", name="apply_patch", call_id=name, input=patch)
+
+    opening = [codex("session_meta", id=ID, cwd="/repo"), *codex_turn("Hi")]
+    for records in ([*opening, call("a"), codex("turn_context", cwd="/else"), call("b")], [call("c")]):
+        site.append("transcripts/rollout.jsonl", jsonl(*records), T0)
+        site.run()
+    calls = site.ask("sql", "SELECT path FROM writes ORDER BY line")
+    assert [each["path"] for each in calls] == ["/repo/a", "/else/b", "/else/c"]

@@ -150,6 +150,11 @@ LANES = {
             "wrapper",
             4,
         ),
+        (
+            [GEMINI, {"$set": {"messages": [{"type": "user", "content": WORN}]}}, {"type": "user", "content": "Go on"}],
+            "doubtful_marker",
+            3,
+        ),
         ([GEMINI | {"kind": "subagent"}, {"type": "user", "content": WORN}], "child", 2),
         (
             [

@@ -236,6 +236,24 @@ def test_a_mapped_row_that_lacks_its_verdict_stays_in_its_cohort(site, odd):
     assert cohort(site.run(), "theirs")["missing_by_reason"] == {"no_verdict": 1}
 
 
+def test_a_mapping_makes_no_word_of_a_null(site):
+    site.configure('[sweep_mapping.values.verdict]\nnone = "allow"')
+    site.append(site.sweeps, jsonl(site.sweep_row(verdict="none"), site.sweep_row(verdict=None)))
+    assert cohort(site.run())["missing_by_reason"] == {"no_verdict": 1}
+
+
+def test_a_mapping_reaches_a_path_that_has_no_list_around_it(site):
+    site.configure('[sweep_mapping.path_fields]\nmtime = "changed"')
+    site.sweep(paths={"path": "a.md", "changed": T0 - HOUR})
+    assert cohort(site.run())["missing_by_reason"] == {"contradicted": 1}
+
+
+def test_a_field_that_maps_to_itself_gives_our_rows_no_constants(site):
+    site.configure('[sweep_mapping]\nfields = {ts = "ts", verdict = "result"}\nconstants = {start_source = "hook"}')
+    site.sweep(start_source=None)
+    assert cohort(site.run())["missing_by_reason"] == {"guessed_start": 1}
+
+
 def test_ledger_and_records_are_accounted_for(site):
     site.start("ab12", T0)
     steps = {"step_id": "s1", "step_type": "tool", "session_id": "ab12", "started_at": T0 + HOUR}

@@ -16,27 +16,29 @@ class MappedDecoder:
 
     def __init__(self, mapping: SweepMapping) -> None:
         self.mapping = mapping
+        # A field that has the same name on both sides says nothing of whose a row is.
+        self.fields = {ours: theirs for ours, theirs in mapping.fields.items() if ours != theirs}
         self.values = {
             name: {_word(theirs): ours for theirs, ours in table.items()} for name, table in mapping.values.items()
         }
 
     def decode(self, line: bytes) -> Sweep:
         row = _OBJECTS.decode(line)
-        renamed = _renamed(row, self.mapping.fields)
-        if renamed or self.mapping.fields.keys().isdisjoint(row):
+        renamed = _renamed(row, self.fields)
+        if renamed or self.fields.keys().isdisjoint(row):
             row |= renamed
             row |= {name: value for name, value in self.mapping.constants.items() if row.get(name) is None}
         self._translate(row)
-        if isinstance(row.get("paths"), list):
-            row["paths"] = [
-                self._translate(entry | _renamed(entry, self.mapping.path_fields)) if isinstance(entry, dict) else entry
-                for entry in row["paths"]
-            ]
+        paths = row.get("paths")
+        row["paths"] = list(map(self._entry, paths)) if isinstance(paths, list) else self._entry(paths)
         return msgspec.convert(row, Sweep)
+
+    def _entry(self, entry: object) -> object:
+        return self._translate(entry | _renamed(entry, self.mapping.path_fields)) if isinstance(entry, dict) else entry
 
     def _translate(self, row: dict[str, Any]) -> dict[str, Any]:
         for name, table in self.values.items():
-            if name in row:
+            if row.get(name) is not None:
                 row[name] = table.get(_word(row[name]), row[name])
         return row
 

@@ -19,7 +19,7 @@ CREATE MACRO located(path) AS
 CREATE MACRO undotted(path) AS CASE WHEN contains(path, '/../') THEN list_reduce(string_split(path, '/'),
     lambda above, name: if(name = '..', regexp_replace(above, '/[^/]*$', ''), above || '/' || name)) ELSE path END;
 
-CREATE MACRO written_file(path) AS if(starts_with(path, '~/'), located(path), tidied(remapped(path)));
+CREATE MACRO written_file(path) AS tidied(remapped(if(starts_with(remapped(path), '~/'), home() || path[2:], path)));
 
 -- The name of a run that has no sentinel. Compressing its file does not change it.
 CREATE MACRO file_run(folder, stem) AS 'file:' || folder || '/' || stem;

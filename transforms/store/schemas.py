@@ -69,7 +69,8 @@ _COLUMNS: dict[str, dict[str, Any]] = {
     },
     "writers": {
         "key": HASH, "file_id": INT, "read_bytes": INT, "name": TEXT, "run_ids": TEXTS, "labels": TEXTS,
-        "began_at": TIME, "has_known_run": BOOL,
+        "births": pa.large_list(pa.struct({"label": pa.large_string(), "born_at": TIME})), "began_at": TIME,
+        "has_known_run": BOOL,
     },
     "links": {"hub": HASH, "key": HASH, "is_settled": BOOL},
     "outcomes": {

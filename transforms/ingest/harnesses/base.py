@@ -87,7 +87,10 @@ class Adapter:
         """Called once, whether the head was settled or the file ended first."""
 
     def read_body(self, record: Record, line: int) -> Iterable[Write]:
-        """Lines come in no set order, and a grown file is taken up in the middle if `may_resume` agrees."""
+        """Lines with a needle come in order, but not those with only a failure's.
+
+        A grown file is taken up in the middle if `may_resume` agrees, with the facts as they were left.
+        """
         return ()
 
     def finish_body(self) -> Iterable[Write]:

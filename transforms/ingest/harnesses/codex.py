@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from .base import Adapter, Record, Write, dig, objects, texts
+from .base import MAX_PATH_LENGTH, Adapter, Record, Write, dig, objects, short_text, texts
 
 _ENVELOPES = {"session_meta", "response_item", "event_msg", "turn_context"}
 _EXEC_EVENTS = {"thread.started", "turn.started", "item.started", "item.completed"}
@@ -22,7 +22,7 @@ _PATCH_FAILED = re.compile(
 
 class Codex(Adapter):
     name = "codex"
-    needles = (b'_patch"', b'"changes"')
+    needles = (b'_patch"', b'"changes"', b'"turn_context"')
     failure_needles = (b'"custom_tool_call_output"', b'"patch_apply_end"')
     opening = b'{"timestamp"'
 
@@ -95,7 +95,9 @@ class Codex(Adapter):
         item, moment = _item_of(record), record.get("timestamp")
         item = item["item"] if isinstance(item.get("item"), dict) else item
         kind, call_id = item.get("type"), item.get("call_id") or item.get("id")
-        if kind == "custom_tool_call" and item.get("name") == "apply_patch":
+        if record.get("type") == "turn_context":  # a session can be resumed in another folder
+            self.facts.cwd = short_text(item.get("cwd"), MAX_PATH_LENGTH) or self.facts.cwd
+        elif kind == "custom_tool_call" and item.get("name") == "apply_patch":
             for path in _PATCHED_FILE.findall(str(item.get("input"))):
                 yield from self.write(line, call_id, path, moment)
         elif kind == "custom_tool_call_output" and _has_failed(item.get("output")):

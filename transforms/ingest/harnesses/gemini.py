@@ -26,11 +26,12 @@ class Gemini(Adapter):
         self.note(native_id=record.get("sessionId"), began=record.get("startTime") or record.get("timestamp"))
         if record.get("kind") == "subagent":
             self.declare_child(os.path.basename(self.facts.folder))
-        # Turns inside a `$set` are context or a compaction's summary, and are left out.
+        # Turns inside a `$set` are context or what a compaction kept. None is the first, but one may once have been.
+        if kept := objects(dig(record, "$set", "messages")):
+            self.prompt_as_sent = [text for each in kept if _is_users(each) for text in texts(each.get("content"))]
         for message in objects(record.get("messages")) or [record]:
             text = "\n".join(texts(message.get("content")))
-            is_user = "user" in (message.get("type"), message.get("role"))
-            if is_user and text.strip() and not text.lstrip().startswith(_NOT_TYPED):
+            if _is_users(message) and text.strip() and not text.lstrip().startswith(_NOT_TYPED):
                 return self.take_prompt(text, line)
         return False
 
@@ -43,3 +44,7 @@ class Gemini(Adapter):
                     moment = call.get("timestamp") or message.get("timestamp")
                     failed = call.get("status") in ("error", "cancelled")
                     yield from self.write(line, call.get("id"), path, moment, failed=failed)
+
+
+def _is_users(message: Record) -> bool:
+    return "user" in (message.get("type"), message.get("role"))
