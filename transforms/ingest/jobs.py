@@ -14,6 +14,7 @@ from ..store.parts import PartWriter
 from ..store.schemas import table_of
 from .harnesses import ADAPTERS
 from .harnesses.base import Adapter, Facts, Write
+from .lockstep import Steps, run_abreast, run_through
 from .logs import LogIngest
 from .reach import describe
 from .read_ahead import read_ahead
@@ -58,19 +59,30 @@ def run_job(job: Job) -> Outcome:
     logs = None if job.kind == TRANSCRIPT else LogIngest(job.kind, job.settings, job.generation)
     transcripts = _TranscriptIngest(job)
     states, problems = [], []
-    for task in read_ahead(job.tasks, attrgetter("source")):
+
+    def read(reader: Reader, task: Task) -> Steps:
+        yield
+        if logs:
+            logs.read(reader, task.previous)
+        else:
+            yield from transcripts.steps(reader, task)
+        yield
+
+    def open_and_read(task: Task) -> Steps:
         state = FileState(task.file_id, job.kind, task.path, job.reading, job.generation, task.signature)
         try:
             reader = Reader(task.source, state)
         except OSError as error:
             problems.append((task.path, None if isinstance(error, FileNotFoundError) else describe(error)))
-            continue
+            return
         with reader:
-            if logs:
-                logs.read(reader, task.previous)
-            else:
-                transcripts.read(reader, task)
+            if reader.is_short:
+                yield from read(reader, task)
+            else:  # its lines may be too long to hold beside others
+                run_through(read(reader, task))
         states.append(state)
+
+    run_abreast(map(open_and_read, read_ahead(job.tasks, attrgetter("source"))))
     parts = logs.finish() if logs else transcripts.finish()
     facts = table_of("transcripts", transcripts.facts)
     return Outcome(job.kind, table_of("files", states), facts, parts, problems, job.cost)
@@ -85,7 +97,7 @@ class _TranscriptIngest:
         store = job.settings.layout.store
         self._writes, self._rejects = PartWriter(store, "writes"), PartWriter(store, "rejects")
 
-    def read(self, reader: Reader, task: Task) -> None:
+    def steps(self, reader: Reader, task: Task) -> Steps:
         previous, known = task.previous, task.facts
         adapter = ADAPTERS[known.harness] if known and known.harness else Adapter
         can_resume = known and known.is_head_settled and adapter.may_resume(known)
@@ -93,7 +105,7 @@ class _TranscriptIngest:
         is_resumed = previous and has_grown and reader.resume(previous, check_every_byte=False)
         facts = known if known and is_resumed else new_facts(reader, self._real_folder)
         transcript = Transcript(task.source, self.zone, facts)
-        transcript.read(reader, self.job.settings.identity.grace_hours, previous)
+        yield from transcript.steps(reader, self.job.settings.identity.grace_hours, previous)
         if known and transcript.adapter and known.harness == facts.harness and transcript.adapter.take_over(known):
             facts.file_id = reader.state.file_id = known.file_id
         facts.content = None

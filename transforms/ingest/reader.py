@@ -94,6 +94,7 @@ class Reader:
             os.close(self._descriptor)
             raise
         self.is_packed = self.opening.startswith((b"\x1f\x8b", b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"))
+        self.is_short = len(self.opening) == status.st_size and not self.is_packed
         state.modified_at, state.inode, state.size_bytes = status.st_mtime_ns // 1000, status.st_ino, status.st_size
         if abs(time.time_ns() - status.st_ctime_ns) < _CLOCK_TICK_NS:
             state.signature = 0
@@ -141,7 +142,7 @@ class Reader:
 
     def blocks(self, *, may_be_document: bool = False) -> Iterable[Block]:
         opening, state = self.opening, self.state
-        if len(opening) == state.size_bytes and not state.offset and opening[:2] == b'{"' and opening[-1:] == b"\n":
+        if self.is_short and not state.offset and opening[:2] == b'{"' and opening[-1:] == b"\n":
             return [self._consume(opening)]  # most files: short, plain and finished
         return self._cut_into_blocks(may_be_document)
 

@@ -19,6 +19,7 @@ from ...config.text import storable
 from ...config.times import parse_micros
 from . import harnesses
 from .harnesses.base import Adapter, Facts, Record, Write, short_text
+from .lockstep import Steps, run_through
 from .reader import Block, FileState, Reader
 from .salvage import salvage
 from .side_files import FOLDER_LOGS, JSON_LINES, STEM_ENDING
@@ -55,14 +56,19 @@ class Transcript:
         self._silent_until = 0  # no line before this one shows a conversation
         self._lines_left = MAX_UNRECOGNISED_LINES if self.facts.is_transcript else MAX_UNRECOGNISED_OTHER_LINES
 
-    def read(self, reader: Reader, grace_hours: float, previous: FileState | None = None) -> "Transcript":
+    def read(self, reader: Reader, grace_hours: float) -> "Transcript":
+        run_through(self.steps(reader, grace_hours))
+        return self
+
+    def steps(self, reader: Reader, grace_hours: float, previous: FileState | None = None) -> Steps:
         """An unfinished last line waits for its writer until the file has been idle for `grace_hours`."""
         facts, last = self.facts, b""
+        yield
         for block in reader.blocks(may_be_document=not self._is_resumed):
             if block.damage:
                 self._note_damage(block.first_line, block.damage)
                 continue
-            self._read_block(block)
+            yield from self._read_block(block)
             if facts.began_at is None:  # then only its bytes tell it from another run's
                 reader.state.crc = crc32(block.content, reader.state.crc)
             if self.adapter:
@@ -80,23 +86,26 @@ class Transcript:
         if self.adapter and self.adapter.is_awaiting_side_file:
             reader.state.signature = 0  # so the next run reads it again
         self._note_last_event(last)
+        yield
         if not self._is_resumed:
             self._classify()
         if facts.first_user_line is None:  # with no first turn to know it by, it is known by its two ends
             facts.opening = reader.state.edges
         facts.file_id = reader.state.file_id
-        return self
 
-    def _read_block(self, block: Block) -> None:
+    def _read_block(self, block: Block) -> Steps:
+        yield
         decoded = 0 if self.facts.is_head_settled else self._read_head(block)
+        yield
         if self.adapter:
             self._read_body(block, self.adapter, decoded)
+        yield
 
     def _read_tail(self, reader: Reader, grace_hours: float) -> None:
         state = reader.state
         if state.is_idle(grace_hours) or reader.is_tail_an_array:
             self._records(state.lines + 1, reader.tail)  # notes the damage, which a search might pass over
-            self._read_block(Block(state.lines + 1, reader.tail))
+            run_through(self._read_block(Block(state.lines + 1, reader.tail)))
             self.facts.is_head_settled = False  # should the writer come back, the file is read from its start
         else:
             state.signature = 0  # so the next run looks again
@@ -238,7 +247,7 @@ def _lines_holding(content: bytes, needles: tuple[bytes, ...], start: int = 0) -
 
 def _suspect_lines(content: bytes, opening: bytes, start: int) -> set[Span]:
     """The lines from `start` on that hold a NUL, or a record's opening after their own start."""
-    spans = _lines_holding(content, (b"\0",), start)
+    spans = _lines_holding(content, (b"\0",), start) if 0 in content else set()  # `in` is the quicker search
     if (last := stringzilla.rfind(content, opening, start + 1)) >= 0:
         end = last + len(opening)
         at_line_starts = stringzilla.count(content, b"\n" + opening, start, end)

@@ -9,7 +9,7 @@ WITH sweeps AS (
 ),
 writes AS (
     -- A resumed copy repeats its history, and Codex reports a patch twice. Each call is shown once.
-    SELECT DISTINCT ON (call_id, coalesce(who.name, ''), written_file(w.path), CASE WHEN contains(call_id, ' ') THEN ts END)
+    SELECT DISTINCT ON (call_id, coalesce(who.name, ''), written_file(w.path), if(contains(call_id, ' '), ts, NULL))
            ts, who.name AS run, w.file_id, line, written_file(w.path) AS path, call_id,
            (w.file_id, call_id) IN (SELECT (file_id, call_id) FROM stored_writes WHERE has_failed) AS has_failed
     FROM own_writes w SEMI JOIN stored_transcripts USING (file_id) LEFT JOIN all_writers who USING (file_id)

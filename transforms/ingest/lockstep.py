@@ -1,0 +1,26 @@
+"""Takes each step for several files before the next step.
+
+Reading and searching one file pushes the other steps' code out of the processor's caches. Taken file by file, short
+transcripts need a quarter longer.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from itertools import islice, zip_longest
+
+# Work that pauses between its steps.
+Steps = Iterator[None]
+# Each has its file open, and under a megabyte of it in memory.
+_ABREAST = 32
+
+
+def run_abreast(works: Iterable[Steps]) -> None:
+    # glibc keeps twice the largest block yet freed (mallopt(3)). With less, each batch would fault its pages in anew.
+    bytes(8 << 20)
+    waiting = iter(works)
+    while some := list(islice(waiting, _ABREAST)):
+        run_through(zip_longest(*some))
+
+
+def run_through(steps: Iterable[object]) -> None:
+    deque(steps, maxlen=0)
