@@ -13,15 +13,16 @@ CREATE OR REPLACE TABLE new_authored AS
 WITH explained AS (
     SELECT s.* EXCLUDE (file, span, mtime, session_start), who.name AS writer, w.file_id AS write_file_id,
            w.line AS write_line, w.written_at, abs(seconds_from(w.written_at, s.mtime)) AS distance,
-           [each.born_at FOR each IN who.births IF each.label = s.label] AS born_ats,
+           list_min([abs(seconds_from(each.born_at, s.session_start)) FOR each IN who.births IF each.label = s.label])
+               AS births_apart,
            -- A label alone is not an identity: the times must agree too, and two known runs must not differ.
            coalesce(CASE
                WHEN list_contains(who.run_ids, s.run_id) THEN true
                WHEN strlen(s.label) > 4 AND list_has_any(who.run_ids, [s.label, lower(s.label)]) THEN true
                WHEN who.has_known_run AND s.run_id IS NOT NULL THEN false
-               WHEN len(born_ats) > 0
-                   THEN list_min([abs(seconds_from(born_at, s.session_start)) FOR born_at IN born_ats]) <= slack_seconds()
-               ELSE list_contains(who.labels, s.label) AND seconds_from(who.began_at, s.session_start) <= slack_seconds()
+               WHEN births_apart IS NOT NULL THEN births_apart <= slack_seconds()
+               ELSE list_contains(who.labels, s.label)
+                    AND seconds_from(who.began_at, s.session_start) <= slack_seconds()
                     AND seconds_from(s.ts, who.began_at) <= skew_seconds()
            END, false) AS is_own
     FROM swept s
@@ -33,7 +34,7 @@ WITH explained AS (
                            AND (SELECT plus_seconds(max(mtime), write_seconds()) FROM swept)
 ),
 doubtful AS (SELECT DISTINCT file_id, line, piece, path FROM explained WHERE verdict = 'refuse' OR NOT is_own)
-SELECT * EXCLUDE (distance, born_ats)
+SELECT * EXCLUDE (distance, births_apart)
 FROM explained SEMI JOIN doubtful USING (file_id, line, piece, path)
 QUALIFY row_number() OVER (PARTITION BY file_id, line, piece, path
     ORDER BY is_own DESC, distance, writer, write_line, write_file_id) = 1

@@ -66,6 +66,7 @@ FROM dated LEFT JOIN deployments USING (cohort);
 CREATE OR REPLACE MACRO refused_paths_of(verdict, reason, paths, session_start) AS
     CASE WHEN verdict = 'refuse' AND reason IS NULL THEN
         CASE WHEN len(paths) = 0 THEN ['(no paths)']
-             ELSE list_sort(list_distinct([coalesce(p.path, '(unnamed)') FOR p IN paths IF would_refuse(p, session_start)]))
+             ELSE list_sort(list_distinct(
+                 [coalesce(p.path, '(unnamed)') FOR p IN paths IF would_refuse(p, session_start)]))
         END
     END;

@@ -2,8 +2,8 @@
 WITH members AS MATERIALIZED (
     SELECT DISTINCT id, session_no, session
     FROM (SELECT session_no, session, unnest([session, ref_session]) AS member FROM sessions)
-    JOIN (SELECT id, unnest(sessions) AS member FROM chosen_findings WHERE kind = 'shared_source' AND state <> 'resolved')
-        USING (member)
+    JOIN (SELECT id, unnest(sessions) AS member FROM chosen_findings
+          WHERE kind = 'shared_source' AND state <> 'resolved') USING (member)
 )
 SELECT id, session, path, read_bytes, edges
 FROM transcripts JOIN (FROM bindings JOIN members USING (session_no)) USING (file_id)

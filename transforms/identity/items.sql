@@ -27,7 +27,8 @@ FROM stored_ledger WHERE event <> 'step' AND is_wanted(generation, key_of(label)
 
 UNION ALL
 SELECT key_of(subject), hash(*COLUMNS(*)),
-       [path_key(subject), CASE WHEN starts_with(subject, 'file:') THEN key_of(parse_filename(subject, false, 'forward_slash')) END]
+       [path_key(subject),
+        CASE WHEN starts_with(subject, 'file:') THEN key_of(parse_filename(subject, false, 'forward_slash')) END]
            || [key_of(member) FOR member IN coalesce(sessions, [])],
        -- These cite a line of a log, which a rotation moves.
        CASE WHEN state <> 'resolved' AND (kind = 'unlinked_session' OR cause = 'never_ended') THEN until() END

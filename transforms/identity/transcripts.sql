@@ -28,4 +28,5 @@ WHERE opening IN (SELECT opening FROM transcripts WHERE NOT is_present)
 WINDOW alike AS (PARTITION BY likeness(opening, has_conversation, stem))
 QUALIFY NOT is_present AND (bool_or(is_present) OVER alike OR file_id < max(file_id) OVER alike);
 
-CREATE OR REPLACE VIEW counted_transcripts WITH (defer_binding) AS FROM transcripts ANTI JOIN aliases USING (file_id) WHERE is_transcript;
+CREATE OR REPLACE VIEW counted_transcripts WITH (defer_binding) AS
+FROM transcripts ANTI JOIN aliases USING (file_id) WHERE is_transcript;

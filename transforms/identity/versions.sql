@@ -12,4 +12,5 @@ QUALIFY row_number() OVER (
     ORDER BY is_present DESC, trajectory_path IS NULL, regexp_matches(path, '-archive-[^/]*$|\.(gz|zst)$'),
              modified_at DESC, path DESC, line DESC, piece DESC) > 1;
 
-CREATE OR REPLACE VIEW versions WITH (defer_binding) AS FROM chosen_records ANTI JOIN old_versions USING (file_id, line, piece);
+CREATE OR REPLACE VIEW versions WITH (defer_binding) AS
+FROM chosen_records ANTI JOIN old_versions USING (file_id, line, piece);

@@ -14,10 +14,11 @@ SELECT session AS subject, sessions, labels, harness, occurred_at, cause, path, 
            WHEN cause = 'wrong_stem' THEN 'The file is named ' || stem || ', not ' || coalesce(label, session_id)
            WHEN cause = 'label_reused' THEN 'The label fits but the time does not: another run used ' || label
            WHEN lane = 'child' THEN 'The file is a subagent''s or a fork''s, not the run''s own'
-           WHEN damage IS NOT NULL AND first_user_line IS NULL THEN 'The file cannot be read from its first line: ' || damage
+           WHEN damage IS NOT NULL AND first_user_line IS NULL
+               THEN 'The file cannot be read from its first line: ' || damage
            ELSE 'The file holds no marker or id to test, and its folder is not dedicated to this harness'
        END AS detail
 FROM troubled
-LEFT JOIN (SELECT file_id, min(reason) AS damage FROM stored_rejects WHERE kind = 'transcript' AND line = 1 GROUP BY ALL)
-    USING (file_id)
+LEFT JOIN (SELECT file_id, min(reason) AS damage FROM stored_rejects
+           WHERE kind = 'transcript' AND line = 1 GROUP BY ALL) USING (file_id)
 WHERE state = 'mismatch';
