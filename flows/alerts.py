@@ -107,8 +107,8 @@ def _finding_lines(outbox: Outbox, report: Report) -> list[str]:
 def _deliver(settings: Settings, outbox: Outbox, lines: list[str]) -> None:
     """Each address has its own queue, so that one which is down makes no other hear twice."""
     urls = {hashlib.sha256(url.encode()).hexdigest()[:16]: url for url in settings.alerts.urls}
-    # An address that is corrected is a new one, and must still hear what the old one missed.
-    missed = max((queue for key, queue in outbox.waiting.items() if key not in urls), key=len, default=[])
+    # A new address may be the correction of a failing one, so it hears what that missed.
+    missed = max(outbox.waiting.values(), key=len, default=[])
     outbox.waiting = {key: _bounded(outbox.waiting.get(key, missed) + lines) for key in urls}
     for number, (key, url) in enumerate(urls.items(), 1):
         if not outbox.waiting[key]:

@@ -40,8 +40,10 @@ class Seen(msgspec.Struct):
 
     def covers(self, finding: Finding, seen_at: datetime) -> bool:
         """A store from a backup or a repair reuses revisions, so what it finds anew must be what was seen."""
-        is_found_anew = finding.opened_at != self.opened_at if self.opened_at else finding.opened_at > seen_at
-        if is_found_anew and self.fingerprint != finding.fingerprint:
+        if self.opened_at is None:  # from a version that noted neither this nor the bytes
+            if finding.opened_at > seen_at and finding.fingerprint:
+                return False
+        elif finding.opened_at != self.opened_at and not finding.has_bytes(self.fingerprint):
             return False
         return finding.revision <= self.revision and finding.count <= (self.count or finding.count)
 

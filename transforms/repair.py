@@ -78,23 +78,16 @@ def repair_judgements(layout: Layout) -> int:
     """Returns how many lines are dropped: the unreadable, and the earlier ones that those may have overturned."""
     with locked(layout.judgements.with_suffix(".lock")):
         content = layout.judgements.read_bytes()
-        lines, kept = [line for line in content.split(b"\n") if line.strip()], []
+        lines = [line for line in content.split(b"\n") if line.strip()]
+        kept: list[Review | Ack] = []
         for line in lines:
             try:
                 kept.append(DECODER.decode(line))
-            except ValueError:
-                kept = [entry for entry in kept if not _may_overturn(line, entry)]
+            except ValueError:  # it may have swallowed lines of any type; a false alarm makes nothing green
+                kept = [entry for entry in kept if isinstance(entry, Review) and entry.verdict != "correct"]
         write_atomically(layout.judgements.with_suffix(f".damaged-{times.now():%Y%m%dT%H%M%S%fZ}"), content)
         write_atomically(layout.judgements, msgspec.json.Encoder().encode_lines(kept))
     return len(lines) - len(kept)
-
-
-def _may_overturn(damaged: bytes, earlier: Review | Ack) -> bool:
-    """A false alarm that outlives its correction makes nothing green, so it stays."""
-    is_review, is_ack = (tag in damaged for tag in (b'{"type":"review"', b'{"type":"ack"'))
-    if isinstance(earlier, Review):
-        return earlier.verdict == "correct" and (is_review or not is_ack)
-    return is_ack or not is_review
 
 
 def _surviving_manifest(root: Path) -> Manifest | None:

@@ -164,6 +164,10 @@ class Finding(Struct, kw_only=True, gc=False):
     resolved_by: Literal["evidence", "config"] | None = None
     acknowledgement: Acknowledged | None = None
 
+    def has_bytes(self, fingerprint: str | None) -> bool:
+        """An earlier version may have noted only the first part of a fingerprint, or none."""
+        return (self.fingerprint or "").startswith(fingerprint or "")
+
 
 class FindingGroup(Struct):
     kind: str

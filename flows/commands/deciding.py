@@ -13,6 +13,7 @@ from ...config.errors import AuditError, UsageError
 from ...config.load import load
 from ...config.settings import CohortPolicy, Settings
 from ...config.text import storable
+from ...config.usual_folders import CLAUDE_RETENTION_DAYS
 from ...reports import history, shelf, terminal
 from ...transforms import judgements
 from ...transforms.changes import Outline
@@ -60,7 +61,7 @@ def findings(options: Namespace) -> int:
         show(options, {"status": "no_data", "findings": [], "groups": [], "warnings": [_NO_RUN]}, lambda: [_NO_RUN])
         return UNDECIDED
     doubts = _doubts(report, settings)
-    if any(_as_reported(getattr(settings, name)) != report.policy[name] for name in ("sources", "remap", "identity")):
+    if _identity_basis(msgspec.to_builtins(settings)) != _identity_basis(report.policy):
         doubts.append("The sources or identity settings have changed since this report. Run the audit again.")
     freshness = _freshness(report, settings, doubts)
     document = {
@@ -144,6 +145,15 @@ def _basis(config: dict[str, Any], policy: CohortPolicy) -> object:
     sources = [config["sources"][kind] for kind in ("sweeps", "ledger")]
     reading = [config["timezone"], config["sweep_mapping"], config["identity"]["max_session_hours"]]
     return _as_reported([sources, reading, policy])
+
+
+def _identity_basis(config: dict[str, Any]) -> object:
+    """Which source gets Claude Code's retention by default depends on the caller's environment."""
+    sources = config["sources"]
+    kept = [
+        each | {"retention_days": each["retention_days"] or CLAUDE_RETENTION_DAYS} for each in sources["transcripts"]
+    ]
+    return _as_reported([sources | {"transcripts": kept}, config["timezone"], config["remap"], config["identity"]])
 
 
 def _as_reported(settings: object) -> object:

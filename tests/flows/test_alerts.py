@@ -52,11 +52,12 @@ def test_a_failed_delivery_is_retried_and_leaks_no_secret(site, inbox):
     assert not any(b"SECRET-TOKEN" in content for content in [*kept, (done.stdout + done.stderr).encode()])
 
 
-def test_an_address_that_is_corrected_hears_what_it_missed(site, inbox):
-    site.configure(inbox.config.replace("json://", "jsno://"))
+@pytest.mark.parametrize("kept", ["", '"jsno://wrong", '])
+def test_a_new_address_hears_what_a_failing_one_missed(site, inbox, kept):
+    site.configure('[alerts]\nurls = ["jsno://wrong"]')
     site.record("a000", None)
     site.run()
-    site.configure(inbox.config)
+    site.configure(inbox.config.replace("urls = [", f"urls = [{kept}"))
     site.run()
     assert ["unlinked_session" in message for message in inbox.messages] == [True]
 

@@ -212,17 +212,19 @@ def test_damaged_judgements_are_loud_and_repairable(busy):
     busy.append(busy.data / "judgements.jsonl", b'{"type":"ack","at')
     busy.call("gate", "v2", exits=4)
     busy.call("doctor", "--repair")
+    assert "review" in cohort(busy.run(UNTIL))["failed_checks"]
+    busy.call("review", "v2", "*", "--as", "correct", "--note", "n")
     assert "review" not in cohort(busy.run(UNTIL))["failed_checks"]
 
 
-@pytest.mark.parametrize("is_its_type_lost", [False, True])
-def test_a_repair_revives_no_review_that_was_overturned(site, is_its_type_lost):
+@pytest.mark.parametrize("damaged", [b'{"type":"review","at', b'"at":"2026"}', b'{"type":"ack","at' + bytes(300)])
+def test_a_repair_revives_no_review_that_was_overturned(site, damaged):
     until = site.healthy_cohort(refusals=1)
     site.run(until)
     for verdict in ("correct", "false-alarm"):
         site.call("review", "v2", "notes/a.md", "--as", verdict, "--note", "n")
-    first, second = (site.data / "judgements.jsonl").read_bytes().strip().splitlines()
-    (site.data / "judgements.jsonl").write_bytes(first + b"\n" + (second[9:] if is_its_type_lost else second[:-9]))
+    first, _ = (site.data / "judgements.jsonl").read_bytes().strip().splitlines()
+    (site.data / "judgements.jsonl").write_bytes(first + b"\n" + damaged)
     assert repair_judgements(load(str(site.config)).layout) == 2
     assert cohort(site.run(until))["failed_checks"] == ["review"]
 

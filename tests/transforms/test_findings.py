@@ -226,6 +226,27 @@ def test_a_copy_is_not_mended_by_drifting_from_its_original(site, change):
     assert sharing(site) == ["resolved"]
 
 
+def test_copies_that_are_both_cut_back_are_not_mended(site):
+    _, paths = copies(site, 2)
+    for _ in range(3):
+        grow(site, paths[0])
+    lines = paths[0].read_bytes().splitlines(keepends=True)
+    for lengths in ((5, 5), (3, 4)):
+        for path, length in zip(paths, lengths, strict=True):
+            path.write_bytes(b"".join(lines[:length]))
+        assert sharing(site) == ["open"]
+
+
+def test_a_drifted_copy_pages_once_its_folder_is_no_longer_scratch(site):
+    _, (own, _) = copies(site, 2)
+    grow(site, own)
+    site.configure('[identity]\nscratch = ["grok"]')
+    assert site.run()["status"] == "ok"
+    site.call("ack", "--kind", "shared_source", "--note", "only scratch")
+    site.configure()
+    assert site.run()["status"] == "alert"
+
+
 def test_a_copy_is_mended_by_declaring_its_parent(site):
     (parent, child), _ = copies(site, 2)
     site.append(site.records, jsonl(child | {"parent_session_id": parent["session_id"]}))
@@ -259,9 +280,13 @@ def test_a_look_at_the_future_does_not_turn_a_loss_into_a_clean_up(site):
     assert [(each["cause"], each["severity"]) for each in findings(site.run(None))] == [("not_found", "alert")]
 
 
-def test_an_ok_does_not_cover_sources_that_were_added_since(site):
+@pytest.mark.parametrize("change", [{"extra": '[[sources.transcripts]]\npath = "other"'}, {"zone": "Asia/Tokyo"}])
+def test_an_ok_does_not_cover_settings_that_changed_since(site, monkeypatch, change):
     site.wrapper_run()
+    site.configure(projects := '[[sources.transcripts]]\npath = "claude/projects"\n')
+    (site.root / "claude/projects").mkdir(parents=True)
     site.run()
+    monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(site.root / "claude"))
     site.call("findings")
-    site.configure('[[sources.transcripts]]\npath = "other"')
+    site.configure(projects + change.get("extra", ""), zone=change.get("zone", "UTC"))
     assert "have changed" in site.call("findings", exits=3).stdout

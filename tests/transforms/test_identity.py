@@ -248,10 +248,12 @@ def test_a_parent_that_is_named_by_label_is_the_nearest_run_with_it(site, is_on_
     assert kinds == (set() if is_on_its_parent else {"shared_source", "sentinel_mismatch"})
 
 
-def test_a_session_that_owns_its_transcript_is_no_child_of_a_namesake(site):
+@pytest.mark.parametrize("has_own_id", [False, True])
+def test_a_session_that_owns_its_transcript_is_no_child_of_a_namesake(site, has_own_id):
     path = site.claude(marker(site.uuid(), "ab12"))
     for hours in (0, 6):
-        site.record(None, path, T0 + hours * HOUR, session_id="ab12", trajectory_owner_session_id="ab12")
+        label, session_id = ("ab12", site.uuid()) if has_own_id else (None, "ab12")
+        site.record(label, path, T0 + hours * HOUR, session_id=session_id, trajectory_owner_session_id="ab12")
     assert {each["kind"] for each in findings(site.run())} == {"shared_source", "sentinel_mismatch"}
 
 

@@ -3,6 +3,8 @@
 from collections import defaultdict
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from ...config.text import on_disk
 from ..ingest.probe import probe
 from ..ingest.reader import FileState, Reader
@@ -18,21 +20,33 @@ def drifted_copies(database: Database, stored: list[Finding], groups: list[Row])
     def are_apart(sessions: list[str]) -> bool:
         return len({group_of.get(session, session) for session in sessions}) > 1
 
-    copies = (each for each in stored if each.kind == "shared_source" and each.state != "resolved" and each.fingerprint)
-    split = {each.id: each for each in copies if are_apart(each.sessions)}
+    copies = (each for each in stored if each.kind == "shared_source" and each.state != "resolved")
+    split = {each.id: each for each in copies if _was_copied(each) and are_apart(each.sessions)}
     files = defaultdict(list)
     for row in database.rows("identity/former_sharers") if split else ():
         files[row["id"]].append(row)
-    return [each for each in split.values() if are_apart(_holders(files[each.id], each.fingerprint or ""))]
+    holders = ((each, _holders(files[each.id], each.fingerprint)) for each in split.values())
+    return [_weighed(each, held) for each, held in holders if are_apart([file["session"] for file in held])]
 
 
-def _holders(files: list[Row], shared: str) -> list[str]:
-    """The sessions whose file still begins with the shared bytes, or is the beginning of them."""
-    length, edges = map(int, shared.split())
-    whole = [each for each in files if _may_begin_with(each["path"], length, edges)]
-    shorter = (each for each in files if whole and each["read_bytes"] < length)
-    cut_back = [each for each in shorter if _may_begin_with(whole[0]["path"], each["read_bytes"], each["edges"])]
-    return [each["session"] for each in whole + cut_back]
+def _was_copied(finding: Finding) -> bool:
+    return finding.cause == "same_content" or finding.fingerprint is not None
+
+
+def _holders(files: list[Row], shared: str | None) -> list[Row]:
+    """The files that still begin with the shared bytes, or else the longest, and those that are their beginning."""
+    longest_first = sorted(files, key=lambda each: (-each["read_bytes"], each["path"]))
+    whole = [each for each in longest_first if shared and _may_begin_with(each["path"], *map(int, shared.split()))]
+    whole = whole or longest_first[:1]
+    others = (each for each in files if each not in whole)
+    return whole + [each for each in others if _may_begin_with(whole[0]["path"], each["read_bytes"], each["edges"])]
+
+
+def _weighed(finding: Finding, files: list[Row]) -> Finding:
+    """`identity.scratch` may have changed since it was raised."""
+    if all(file["is_scratch"] for file in files):
+        return replace(finding, severity="info")
+    return replace(finding, severity="alert", revision=finding.revision + (finding.severity == "info"))
 
 
 def _may_begin_with(path: str, length: int, edges: int) -> bool:

@@ -1,11 +1,12 @@
 -- Declared parents and children. Where two sessions each name the other, one direction is enough.
 CREATE OR REPLACE TABLE kin AS
 WITH named AS (
-    SELECT session_no, occurred_at, ended_at, lower(unnest([parent_id, nullif(owner_id, session_id)])) AS other_id,
-           true AS is_child
+    SELECT session_no, occurred_at, ended_at, true AS is_child,
+           lower(unnest([parent_id, if(list_contains([lower(session_id), cc_uuid, lower(label)], lower(owner_id)),
+               NULL, owner_id)])) AS other_id
     FROM sessions WHERE parent_id IS NOT NULL OR owner_id IS NOT NULL
     UNION ALL
-    SELECT session_no, occurred_at, ended_at, unnest(child_ids), false FROM sessions WHERE child_ids IS NOT NULL
+    SELECT session_no, occurred_at, ended_at, false, unnest(child_ids) FROM sessions WHERE child_ids IS NOT NULL
 ),
 edges AS MATERIALIZED (
     SELECT DISTINCT CASE WHEN is_child THEN n.session_no ELSE o.session_no END AS child_no,

@@ -159,14 +159,9 @@ def _has_grown(before: Finding, now: Finding) -> bool:
         or now.evidence_generation > before.evidence_generation
         or (before.severity, now.severity) == ("info", "alert")
         or (now.sessions != before.sessions and not set(now.sessions) <= set(before.sessions))
-        or (now.kind == "orphan_run" and not _has_same_bytes(before, now))
+        or (now.kind == "orphan_run" and not now.has_bytes(before.fingerprint))
         or (now.kind == "sentinel_mismatch" and _is_another_mismatch(before, now))
     )
-
-
-def _has_same_bytes(before: Finding, now: Finding) -> bool:
-    """A store from an earlier version may hold only the first part of a fingerprint, or none."""
-    return (now.fingerprint or "").startswith(before.fingerprint or "")
 
 
 def _is_another_mismatch(before: Finding, now: Finding) -> bool:

@@ -9,7 +9,9 @@ launches AS MATERIALIZED (
 loose AS MATERIALIZED (
     SELECT t.file_id, t.path, t.harness, t.dedicated, t.stem, t.content, t.has_conversation, t.native_id,
            t.began_at, t.active_at, t.unchanged_since, t.first_user_line,
-           hex(xor(xor(t.opening, t.tail_digest), t.read_bytes::UBIGINT)) || ' ' || hex(t.crc) AS bytes_digest,
+           -- A file that only an earlier version has read has no checksum.
+           concat_ws(' ', hex(xor(xor(t.opening, t.tail_digest), t.read_bytes::UBIGINT)), hex(nullif(t.crc, 0)))
+               AS bytes_digest,
            coalesce(t.sentinel, teed.sentinel) AS sentinel,
            coalesce(t.marker_run_id, teed.run_id, launched.run_id) AS run_id,
            coalesce(t.marker_label, teed.label,
