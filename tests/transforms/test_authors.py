@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 from harness_records import ID, codex, codex_turn
-from support import DAY, HOUR, MINUTE, T0, cohort, figures, jsonl
+from support import DAY, HOUR, MINUTE, T0, cohort, figures, jsonl, marker
 
 BEFORE, DURING = T0 - HOUR, T0 + 10 * MINUTE
 
@@ -158,3 +158,32 @@ def test_codex_writes_in_the_folder_of_its_turn(site):
         site.run()
     calls = site.ask("sql", "SELECT path FROM writes ORDER BY line")
     assert [each["path"] for each in calls] == ["/repo/a", "/else/b", "/else/c"]
+
+
+@pytest.mark.parametrize(("whose", "author"), [("own", "self"), ("parent's", "self"), ("another's", "other")])
+def test_deleting_a_transcript_changes_no_author(site, whose, author):
+    record, path = site.wrapper_run("cd34", T0, site.write_call("/repo/notes/a.md", T0))
+    if whose != "own":
+        record = site.record("ab12", path, parent_session_id=record["session_id"] if whose == "parent's" else None)
+    site.sweep(record["session_label"], verdict="refuse", mtime=T0, repo="/repo", run_id=record["session_id"])
+    before = written_by(site.run())
+    path.unlink()
+    assert written_by(site.run()) == before == {"notes/a.md": author}
+
+
+def test_a_grandchild_writes_for_a_run_that_has_not_ended(site):
+    site.start("ab12", T0, run_id=(run_id := site.uuid()))
+    site.sweep(mtime=DURING, repo="/repo", run_id=run_id)
+    child = site.uuid()
+    site.wrapper_run("ef56", T0, site.write_call("/repo/notes/a.md", DURING), parent_session_id=child)
+    assert cohort(site.run())["missed_collisions"] == 1
+    site.wrapper_run("cd34", T0, session_id=child, parent_session_id=run_id)
+    assert cohort(site.run())["missed_collisions"] == 0
+
+
+def test_the_ledger_tells_a_later_namesake_that_has_no_record(site):
+    site.claude(marker(site.uuid(), "ab12"), site.write_call("/repo/notes/a.md", T0 + HOUR), at=T0 + 30 * MINUTE)
+    site.sweep(repo="/repo")
+    assert cohort(site.run())["missed_collisions"] == 0
+    site.start("ab12", T0 + 29 * MINUTE)
+    assert cohort(site.run())["missed_collisions"] == 1

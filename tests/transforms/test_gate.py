@@ -1,6 +1,7 @@
 """Cohorts, missing verdicts, the nine checks and the decision."""
 
 import re
+from itertools import combinations_with_replacement
 
 import pytest
 from hypothesis import given, settings
@@ -337,6 +338,17 @@ def test_limits_agree_with_scipy(share, size, confidence):
         )
         assert upper_limit(share, size, confidence) == pytest.approx(betaincinv(hits + 1, misses, confidence), abs=1e-8)
     assert (lower_limit(0, size, confidence), upper_limit(1, size, confidence)) == (0, 1)
+
+
+def test_limits_of_small_cohorts_agree_with_scipy():
+    """Here the search often lands on the very point at which the two tails meet."""
+    for sweeps in combinations_with_replacement(range(1, 9), 3):
+        total = sum(sweeps)
+        size = total**2 / sum(each**2 for each in sweeps)
+        for share in (refused / total for refused in range(1, total)):
+            hits, misses = share * size, size - share * size
+            assert lower_limit(share, size, 0.95) == pytest.approx(betaincinv(hits, misses + 1, 0.05))
+            assert upper_limit(share, size, 0.95) == pytest.approx(betaincinv(hits + 1, misses, 0.95))
 
 
 def test_rounding_never_hides_a_missing_verdict():

@@ -242,9 +242,17 @@ def test_a_mapping_makes_no_word_of_a_null(site):
     assert cohort(site.run())["missing_by_reason"] == {"no_verdict": 1}
 
 
-def test_a_mapping_reaches_a_path_that_has_no_list_around_it(site):
-    site.configure('[sweep_mapping.path_fields]\nmtime = "changed"')
-    site.sweep(paths={"path": "a.md", "changed": T0 - HOUR})
+@pytest.mark.parametrize("shadow", [None, {"error": "crashed"}, "crashed"])
+def test_their_field_of_our_name_does_not_stand_in_for_a_mapped_verdict(site, shadow):
+    site.configure('[sweep_mapping.fields]\nverdict = "shadow.result"')
+    site.sweep(shadow=shadow)
+    assert cohort(site.run())["missing_by_reason"] == {"no_verdict": 1}
+
+
+@pytest.mark.parametrize("stat", [{"mtime": T0 - HOUR}, None])
+def test_a_mapping_reaches_a_path_that_has_no_list_around_it(site, stat):
+    site.configure('[sweep_mapping.path_fields]\nmtime = "stat.mtime"')
+    site.sweep(paths={"path": "a.md", "stat": stat})
     assert cohort(site.run())["missing_by_reason"] == {"contradicted": 1}
 
 

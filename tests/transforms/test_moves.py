@@ -33,6 +33,21 @@ def test_a_log_with_no_first_turn_that_grows_and_moves_is_one_transcript(site, m
     assert figures(report) == figures(site.run_cold())
 
 
+@pytest.mark.parametrize("is_overwritten", [False, True])
+def test_an_old_name_does_not_come_back_when_the_moved_file_changes(site, is_overwritten):
+    log = site.grok("ab12")
+    site.run(T0 + MINUTE)
+    moved = rename(log)
+    site.run(T0 + 2 * MINUTE)
+    if is_overwritten:
+        moved.write_bytes(b"")
+    site.grok("cd34")
+    site.record("cd34", moved, harness="grok-build")
+    report = site.run()
+    assert (report["status"], nonzero(report["lanes"])) == ("ok", {"wrapper": 1})
+    assert figures(report) == figures(site.run()) == figures(site.run_cold())
+
+
 def test_another_run_with_the_inode_of_a_vanished_log_does_not_stand_for_it(site):
     log = site.grok("ab12")
     site.run(T0 + MINUTE)

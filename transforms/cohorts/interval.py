@@ -44,11 +44,14 @@ def _solve(holds: Callable[[float], bool], low: float, high: float) -> float:
 
 
 def _beta_cdf(x: float, a: float, b: float) -> float:
-    """The regularised incomplete beta function, from its continued fraction by Lentz's method."""
-    if not 0 < x < 1:
-        return float(x >= 1)
-    if x > (a + 1) / (a + b + 2):
-        return 1 - _beta_cdf(1 - x, b, a)
+    """The regularised incomplete beta function, from whichever tail converges quickly."""
+    return 1 - _beta_tail(1 - x, b, a) if x > (a + 1) / (a + b + 2) else _beta_tail(x, a, b)
+
+
+def _beta_tail(x: float, a: float, b: float) -> float:
+    """Its continued fraction, by Lentz's method."""
+    if x <= 0:
+        return 0.0
     fraction, upper, lower = 1.0, 1.0, 0.0
     for step in range(1, 100_000):
         m = step // 2

@@ -9,20 +9,34 @@ WITH RECURSIVE lineage (file_id, ancestor_id, parent_id) AS (
     FROM lineage l
     JOIN (FROM transcripts WHERE native_id IS DISTINCT FROM lower(parent_id)) t ON t.native_id = l.parent_id
 ),
-own_sessions AS MATERIALIZED (
-    SELECT l.file_id, b.session_no FROM lineage l JOIN bindings b ON b.file_id = l.ancestor_id
-    WHERE b.proof IS NOT NULL OR b.state IN ('unproven', 'missing')
+-- A file that is gone is still the session's if it proved so, or was its parent's.
+holders AS MATERIALIZED (
+    SELECT file_id, session_no FROM bindings
+    WHERE proof IS NOT NULL OR state = 'unproven'
+       OR state IN ('missing', 'pending') AND (session_no, file_id) IN (
+           SELECT (session_no, file_id) FROM tried
+           UNION ALL SELECT (child_no, file_id) FROM tried JOIN kin ON parent_no = session_no)
+),
+-- Some fleets name each run's predecessor as its parent, so the climb must end.
+own_sessions (file_id, session_no, height) AS (
+    SELECT l.file_id, h.session_no, 0 FROM lineage l JOIN holders h ON h.file_id = l.ancestor_id
+    UNION
+    SELECT file_id, parent_no, height + 1 FROM own_sessions JOIN kin ON child_no = session_no WHERE height < 4
 ),
 claims AS (
     SELECT l.file_id, unnest([t.native_id, l.parent_id, t.marker_run_id, launched.run_id]) AS run_id,
-           t.marker_label AS label, t.began_at, launched.started_at AS born_at,
+           t.marker_label AS label, t.began_at,
+           coalesce(launched.started_at, labelled.started_at) AS born_at,
            t.marker_run_id IS NOT NULL AS is_known, false AS is_session
     FROM lineage l JOIN transcripts t ON t.file_id = l.ancestor_id LEFT JOIN chosen_starts launched USING (sentinel)
+    LEFT JOIN chosen_starts labelled ON labelled.label = t.marker_label
+        AND t.began_at BETWEEN labelled.started_at AND plus_seconds(labelled.started_at, slack_seconds())
     UNION ALL
-    SELECT o.file_id, unnest([CASE WHEN strlen(session_id) > 4 THEN session_id END, cc_uuid]), label, started_at,
-           started_at, false, unnest([true, false])
-    FROM (FROM own_sessions UNION ALL SELECT file_id, parent_no FROM own_sessions JOIN kin ON child_no = session_no) o
-    JOIN sessions USING (session_no)
+    -- A parent that is still running has no record yet.
+    SELECT file_id, unnest([if(strlen(session_id) > 4, session_id, NULL), cc_uuid,
+                            if(is_uuid(parent_id), lower(parent_id), NULL)]),
+           label, started_at, started_at, false, unnest([true, false, false])
+    FROM own_sessions JOIN sessions USING (session_no)
 ),
 gathered AS (
     SELECT c.file_id, list_sort(list_distinct(list(c.run_id))) AS run_ids,

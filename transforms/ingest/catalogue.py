@@ -10,7 +10,7 @@ from ..store.schemas import table_of
 from ..store.store import Store
 from .harnesses.base import Facts
 from .jobs import Outcome
-from .moves import possible_moves
+from .moves import outgrown_names, possible_moves
 from .reader import FileState
 from .side_files import TRANSCRIPT
 from .signatures import Files, Listed
@@ -150,11 +150,23 @@ class Catalogue:
             return []
         return [(self._held[file_id], path) for file_id, path in possible_moves(self._store, gone, outcomes)]
 
+    def outgrown_names(self) -> list[FileState]:
+        """The old names of the transcripts that were moved before this run, and no longer open as they did."""
+        read_again = [file_id for file_id in self._replaced if self._held[file_id].kind == TRANSCRIPT]
+        if not read_again or self._index["is_present"].all():
+            return []
+        gone = self._index.filter(~pl.col("is_present"), ~pl.col("file_id").is_in(read_again), kind=TRANSCRIPT)
+        names = outgrown_names(self._store, gone["file_id"], pl.Series(read_again), self._read[TRANSCRIPT])
+        if len(names):
+            self._hold(among("file_id", names))
+        return [self._held[file_id] for file_id in names]
+
     def forget(self, transcripts: list[FileState]) -> None:
         """Drops the facts of these retired files. With nothing read of them, a repair does not miss any."""
         self._store.delete("transcripts", pl.DataFrame({"file_id": [state.file_id for state in transcripts]}))
         for state in transcripts:
             state.offset = 0
+            self._amended.add(state.file_id)
 
     def note_contents(self, digests: dict[int, str]) -> None:
         self._contents = digests

@@ -194,7 +194,7 @@ class Ingest:
         return sorted(set(self.catalogue.unlisted(located.lazy())) - self.problems.keys())
 
     def _forget_old_names(self) -> None:
-        moved = []
+        moved = self.catalogue.outgrown_names()
         for old, path in self.catalogue.possible_moves():
             with suppress(OSError), self._open(path) as reader:
                 if reader.edges_up_to(old.offset) == old.edges:

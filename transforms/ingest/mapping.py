@@ -18,6 +18,9 @@ class MappedDecoder:
         self.mapping = mapping
         # A field that has the same name on both sides says nothing of whose a row is.
         self.fields = {ours: theirs for ours, theirs in mapping.fields.items() if ours != theirs}
+        self._containers = {theirs.partition(".")[0] for theirs in self.fields.values()} - {*Sweep.__struct_fields__}
+        # Where these are mapped, their field of our name means something else, and must not stand in for a lost one.
+        self._cleared = dict.fromkeys(self.fields.keys() & {"verdict", "session_start"})
         self.values = {
             name: {_word(theirs): ours for theirs, ours in table.items()} for name, table in mapping.values.items()
         }
@@ -25,8 +28,8 @@ class MappedDecoder:
     def decode(self, line: bytes) -> Sweep:
         row = _OBJECTS.decode(line)
         renamed = _renamed(row, self.fields)
-        if renamed or self.fields.keys().isdisjoint(row):
-            row |= renamed
+        if renamed or self.fields.keys().isdisjoint(row) or not self._containers.isdisjoint(row):
+            row |= self._cleared | renamed
             row |= {name: value for name, value in self.mapping.constants.items() if row.get(name) is None}
         self._translate(row)
         paths = row.get("paths")
@@ -55,6 +58,8 @@ def _dig(value: Any, dotted: str) -> Any:
     if dotted in value:
         return value[dotted]
     for key in dotted.split("."):
+        if value is None:
+            break
         if not isinstance(value, dict) or key not in value:
             return UNSET
         value = value[key]

@@ -7,7 +7,7 @@ the transcript's id is its folder's name.
 import polars as pl
 import pyarrow as pa
 
-from ..store.frames import among
+from ..store.frames import among, series_of
 from ..store.store import Store
 from .jobs import Outcome
 from .reader import FileState
@@ -28,3 +28,15 @@ def possible_moves(store: Store, gone: list[FileState], outcomes: list[Outcome])
     candidates = [(distinct, ["inode"]), (distinct, ["stem"]), (old, ["folder", "stem"])]
     pairs = (rows.join(new.unique(key, keep="none"), on=key) for rows, key in candidates)
     return pl.concat([each.select("file_id", "path") for each in pairs]).unique().rows()
+
+
+def outgrown_names(store: Store, gone: pl.Series, read_again: pl.Series, outcomes: list[Outcome]) -> pl.Series:
+    """The ids of the vanished transcripts that passed for old names of a file whose `opening` has now changed."""
+    openings = series_of(pa.concat_tables([each.transcripts for each in outcomes])["opening"])
+    likeness = ["opening", pl.when(~pl.col("has_conversation")).then("stem").otherwise(pl.lit(""))]
+    facts = store.scan("transcripts").select("file_id", *likeness)
+    changed = facts.filter(among("file_id", read_again), ~among("opening", openings)).collect()
+    if changed.is_empty():
+        return gone.clear()
+    names = facts.filter(among("file_id", gone)).join(changed.lazy(), on=["opening", "stem"], how="semi")
+    return names.collect()["file_id"]
