@@ -6,6 +6,7 @@ transcripts need a quarter longer.
 
 from collections import deque
 from collections.abc import Iterable, Iterator
+from functools import cache
 from itertools import islice, zip_longest
 
 # Work that pauses between its steps.
@@ -15,8 +16,7 @@ _ABREAST = 32
 
 
 def run_abreast(works: Iterable[Steps]) -> None:
-    # glibc keeps twice the largest block yet freed (mallopt(3)). With less, each batch would fault its pages in anew.
-    bytes(8 << 20)
+    _keep_freed_memory()
     waiting = iter(works)
     while some := list(islice(waiting, _ABREAST)):
         run_through(zip_longest(*some))
@@ -24,3 +24,9 @@ def run_abreast(works: Iterable[Steps]) -> None:
 
 def run_through(steps: Iterable[object]) -> None:
     deque(steps, maxlen=0)
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """glibc keeps twice the largest block yet freed (mallopt(3)). With less, each batch faults its pages in anew."""
+    bytes(8 << 20)
