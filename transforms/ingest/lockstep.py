@@ -1,7 +1,6 @@
 """Takes each step for several files before the next step.
 
-Reading and searching one file pushes the other steps' code out of the processor's caches. Taken file by file, short
-transcripts need a quarter longer.
+Reading and searching one file pushes the other steps' code out of the processor's caches.
 """
 
 from collections import deque
@@ -11,8 +10,8 @@ from itertools import islice, zip_longest
 
 # Work that pauses between its steps.
 Steps = Iterator[None]
-# Each has its file open, and under a megabyte of it in memory.
-_ABREAST = 32
+# Each has its file open and in memory. With many more, their bytes no longer fit a core's own cache.
+_ABREAST = 8
 
 
 def run_abreast(works: Iterable[Steps]) -> None:

@@ -23,8 +23,8 @@ from .reader import CUT_OFF, EDGE_BYTES, Block, FileState, Reader
 from .salvage import AN_ARRAY, BOM, finished_length, salvage
 from .side_files import REF_SUFFIX
 
-# Decoded rows become columns while they are still in the processor's cache. Polars then takes many at once.
-DECODED_ROWS, BATCH_ROWS = 1500, 32_768
+# Decoded rows become columns while they are still in the core's own cache. Polars then takes many at once.
+DECODED_ROWS, BATCH_ROWS = 400, 32_768
 MAX_UNREADABLE_IN_A_ROW = 100_000
 # Checking every byte of a larger log each hour would cost more than the rest of the run.
 FULLY_CHECKED_BYTES = 32 << 20
