@@ -7,6 +7,15 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
+def is_there(path: Path) -> bool:
+    """Unlike `Path.exists`, this raises for a path that is out of reach, which must not pass for one that is absent."""
+    try:
+        path.stat()
+    except FileNotFoundError, NotADirectoryError:
+        return False
+    return True
+
+
 def make_private_folder(folder: Path) -> Path:
     """Unlike `mkdir(parents=True)`, this makes the missing parents private too."""
     if not folder.is_dir():

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from .disk import make_private_folder
+from .disk import is_there, make_private_folder
 
 
 class Layout:
@@ -35,7 +35,7 @@ class Layout:
     @property
     def is_store_lost(self) -> bool:
         """Starting afresh would forget evidence whose sources are gone."""
-        return self.latest.exists() and not self.store.exists()
+        return is_there(self.latest) and not is_there(self.store)
 
     def create(self) -> None:
         ignore = make_private_folder(self.root) / ".gitignore"

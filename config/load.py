@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from . import usual_folders
+from .disk import is_there
 from .errors import UsageError
 from .rows import Sweep, SweepPath
 from .settings import LOADER_FIELDS, Settings
@@ -26,12 +27,12 @@ def find_config(named: str | None) -> Path | None:
     for folder in (Path.cwd(), *Path.cwd().parents):
         candidate = folder / FILE_NAME
         # A config decides where alerts go, so one that another user left in a shared parent folder is not taken.
-        if candidate.is_file() and candidate.stat().st_uid in (os.getuid(), 0):
+        if is_there(candidate) and candidate.is_file() and candidate.stat().st_uid in (os.getuid(), 0):
             return candidate
     from platformdirs import user_config_path
 
     candidate = user_config_path("session-audit") / FILE_NAME
-    return candidate if candidate.is_file() else None
+    return candidate if is_there(candidate) else None
 
 
 def default_data_dir() -> str:
@@ -108,7 +109,7 @@ def _settle(settings: Settings, file: Path | None, *, has_sources: bool) -> Sett
 def _settle_times(settings: Settings) -> None:
     try:
         zone = settings.zone
-    except (KeyError, ValueError, OSError):
+    except KeyError, ValueError, OSError:
         raise ValueError(f'`timezone`: {settings.timezone!r} is no IANA name, such as "Europe/Berlin"') from None
     for name, policy in settings.cohorts.items():
         if policy.since is not None:

@@ -15,7 +15,7 @@ END = "session:end"
 LAUNCHER = "launcher"
 HOOK = "hook"
 
-_Scalar = str | int | float | bool | None
+type _Scalar = str | int | float | bool | None
 
 
 class SweepPath(Struct, omit_defaults=True, gc=False):

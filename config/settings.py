@@ -8,10 +8,10 @@ from msgspec import Meta, Struct, field, structs
 
 from .layout import Layout
 
-Share = Annotated[float, Meta(ge=0, le=1)]
-Hours = Annotated[float, Meta(ge=0, le=1e6)]
-Count = Annotated[int, Meta(ge=0)]
-Text = Annotated[str, Meta(min_length=1)]
+type Share = Annotated[float, Meta(ge=0, le=1)]
+type Hours = Annotated[float, Meta(ge=0, le=1e6)]
+type Count = Annotated[int, Meta(ge=0)]
+type Text = Annotated[str, Meta(min_length=1)]
 
 ANY_HARNESS = "*"
 

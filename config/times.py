@@ -46,7 +46,7 @@ def parse_time(text: str, zone: tzinfo | None) -> datetime:
         else:
             moment = _parse_iso(text)
         moment = (moment if moment.tzinfo else moment.replace(tzinfo=zone)).astimezone(UTC)
-    except (ValueError, OverflowError, OSError):
+    except ValueError, OverflowError, OSError:
         if re.match(r"\d\d?[/.-]\d\d?[/.-]\d{2,4}\b", text):
             raise ValueError("is ambiguous between day-first and month-first: write it as YYYY-MM-DD") from None
         raise ValueError("is not an ISO 8601 time, or epoch seconds or milliseconds") from None
@@ -71,7 +71,6 @@ def _parse_iso(text: str) -> datetime:
     except ValueError:
         text = re.sub(r" ?(UTC|GMT|Z)$", "Z", text.upper().replace("/", "-"))
         text = re.sub(r" (?=[+-]\d\d:?\d\d$)", "", text)
-    # ISO 8601 allows the midnight that ends a day, and leap seconds. Python reads neither.
-    text, end_of_day = re.subn(r"(?<=\d)[T ]24:00(?=(:00(\.0+)?)?(Z|[+-]|$))", "T00:00", text)
+    # ISO 8601 allows leap seconds, which Python does not read.
     text, leap_second = re.subn(r"(?<=\d\d:59):60", ":59", text)
-    return datetime.fromisoformat(text) + timedelta(days=end_of_day, seconds=leap_second)
+    return datetime.fromisoformat(text) + timedelta(seconds=leap_second)

@@ -22,6 +22,7 @@ def build_parser(only: str | None = None) -> argparse.ArgumentParser:
         "session-audit",
         description="May this commit guard be enforced, and is anything attributed to the wrong run?",
         epilog="T is an ISO date or time. Exit 2: a wrong call or config. Exit 4: the audit itself failed.",
+        suggest_on_error=True,
     )
     parser.add_argument("--version", action="version", version=VERSION)
     parser.add_argument("--config", metavar="FILE", help="may also follow the command")

@@ -8,6 +8,7 @@ from typing import Literal
 import msgspec
 
 from ..config import times
+from ..config.disk import is_there
 from ..config.errors import AuditError, UsageError
 from ..config.load import secret
 from ..config.settings import Settings
@@ -82,7 +83,7 @@ def _sources(settings: Settings) -> Iterator[Diagnosis]:
 
 def _permissions(settings: Settings) -> Iterator[Diagnosis]:
     layout = settings.layout
-    folders = [folder for folder in (layout.store, layout.reports, layout.state, layout.prefect) if folder.exists()]
+    folders = [folder for folder in (layout.store, layout.reports, layout.state, layout.prefect) if is_there(folder)]
     nearest = nearest_above(settings.data_dir, os.path.exists)
     closed = [str(folder) for folder in (nearest, *folders) if not os.access(folder, os.W_OK | os.X_OK)]
     exposed = [
@@ -133,7 +134,7 @@ def check_store(settings: Settings) -> Iterator[Diagnosis]:
     if layout.is_store_lost:
         yield Diagnosis("store", "fault", f"{layout.store} is missing", _REPAIR)
         return
-    if not layout.store.exists():
+    if not is_there(layout.store):
         yield Diagnosis("store", "ok", "none yet")
         return
     with manifests.reading(layout.store):

@@ -15,7 +15,7 @@ from ..transforms.ingest.workers import StartMethod, Workers
 if TYPE_CHECKING:
     from .stages import Published
 
-CallStage = Callable[[str, Callable[[], None]], None]
+type CallStage = Callable[[str, Callable[[], None]], None]
 
 log = logging.getLogger("session_audit")
 
@@ -32,7 +32,7 @@ def execute(
     call: CallStage = call_directly,
     start_method: StartMethod | None = None,
     read_on_dask: object = None,
-) -> "Published":
+) -> Published:
     """Runs take turns under an OS lock, which a killed run releases. With a `since` this is a backfill."""
     layout, started_at = settings.layout, times.now()
     try:
@@ -53,7 +53,7 @@ def execute(
                 finally:
                     stages.close()
                 return stages.published
-    except (AuditError, UsageError):
+    except AuditError, UsageError:
         raise
     except OSError as error:  # the data folder itself is out of reach, so no stage began
         raise fail_to_start(settings, started_at, since, error) from error

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from .stages import Published
 
 # Hands the whole result to the command line, past Prefect's handling of return values.
-results: ContextVar["list[Published]"] = ContextVar("results")
+results: ContextVar[list[Published]] = ContextVar("results")
 
 # prefect-dask pickles the running task, so a stage, which holds locks and connections, must not be part of it.
 _stage: ContextVar[Callable[[], None]] = ContextVar("stage")

@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from ..config import times
-from ..config.disk import locked, make_private_folder, private, try_lock, write_atomically
+from ..config.disk import is_there, locked, make_private_folder, private, try_lock, write_atomically
 from ..config.errors import AuditError
 from ..config.load import secret
 from ..config.settings import Settings
@@ -36,7 +36,7 @@ def home_of(settings: Settings, *, standing: bool) -> Path:
 
 def is_serving(settings: Settings) -> bool:
     lock = home_of(settings, standing=True) / "lock"
-    if not lock.exists():
+    if not is_there(lock):
         return False
     with try_lock(lock) as is_free:
         return not is_free
@@ -106,7 +106,7 @@ def _listen(home: Path, port: int | None) -> socket.socket:
 
 def _private_settings(home: Path, origin: str, *, standing: bool) -> dict[str, str]:
     file = home / SECRET_FILE
-    if not file.exists() or not file.read_text().strip():
+    if not is_there(file) or not file.read_text().strip():
         write_atomically(file, f"audit:{secrets.token_urlsafe(32)}".encode())
     file.chmod(0o600)
     unproxied = ",".join(filter(None, ["127.0.0.1", os.environ.get("no_proxy") or os.environ.get("NO_PROXY")]))
@@ -141,5 +141,5 @@ def is_answering(api_url: str, seconds: float, *, is_private: bool = True) -> bo
 
     try:
         return httpx.get(f"{api_url.rstrip('/')}/health", timeout=seconds, trust_env=not is_private).status_code < 500
-    except (httpx.HTTPError, httpx.InvalidURL):
+    except httpx.HTTPError, httpx.InvalidURL:
         return False

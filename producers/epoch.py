@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from ..config.disk import append_line
+from ..config.disk import append_line, is_there
 from ..config.errors import UsageError
 from ..config.layout import Layout
 from ..config.settings import Settings
@@ -45,7 +45,7 @@ def adopt(settings: Settings, names: list[str]) -> list[str]:
 
 def read_epoch(layout: Layout, session: Session, repo: str) -> Epoch:
     file = _epoch_file(layout, session)
-    lines = file.read_bytes().splitlines() if file.exists() else []
+    lines = file.read_bytes().splitlines() if is_there(file) else []
     rows = [row for row in map(json.loads, lines) if row["repo"] == repo]
     return Epoch(*({path for row in rows for path in row.get(name, ())} for name in ("paths", "deleted")))
 

@@ -5,6 +5,7 @@ import shlex
 import sys
 from pathlib import Path
 
+from ..config.disk import is_there
 from ..config.errors import UsageError
 from ..config.settings import Settings
 from .checkout import git
@@ -65,4 +66,4 @@ def _hook_path() -> Path:
 
 
 def _is_ours(hook: Path) -> bool:
-    return hook.is_file() and _SIGNATURE.encode() in hook.read_bytes()
+    return is_there(hook) and hook.is_file() and _SIGNATURE.encode() in hook.read_bytes()

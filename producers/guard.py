@@ -106,5 +106,5 @@ def _refusal(paths: list[str], repo: str) -> str:
 def _say(message: str) -> None:
     try:
         os.write(sys.stderr.fileno(), f"session-audit: {printable(message)}\n".encode())
-    except (OSError, AttributeError):  # a full disk or a closed pipe must not block the commit either
+    except OSError, AttributeError:  # a full disk or a closed pipe must not block the commit either
         return

@@ -8,7 +8,7 @@ from ..config.disk import write_atomically
 from ..config.settings import Settings
 from ..transforms.result import Decision, Report, Status
 
-_Samples = list[tuple[dict[str, str], float | None]]
+type _Samples = list[tuple[dict[str, str], float | None]]
 
 
 def write_metrics(settings: Settings, report: Report | None, *, has_failed: bool) -> None:
@@ -44,12 +44,12 @@ def _of_report(report: Report) -> dict[str, tuple[str, _Samples]]:
             [
                 ({"cohort": cohort.name, "decision": each}, cohort.decision == each)
                 for cohort in report.cohorts
-                for each in get_args(Decision)
+                for each in get_args(Decision.__value__)
             ],
         ),
         "status": (
             "1 for the identity status.",
-            [({"status": each}, report.status == each) for each in get_args(Status)],
+            [({"status": each}, report.status == each) for each in get_args(Status.__value__)],
         ),
         "open_findings": ("Open findings.", [({"severity": each}, open_findings[each]) for each in ("alert", "info")]),
     }

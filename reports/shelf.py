@@ -5,11 +5,10 @@ import re
 import shutil
 from datetime import datetime, timedelta
 from pathlib import Path
-from typing import TypeVar
 
 import msgspec
 
-from ..config.disk import make_private_folder, sync
+from ..config.disk import is_there, make_private_folder, sync
 from ..config.errors import AuditError
 from ..config.layout import Layout
 from ..config.settings import Settings
@@ -21,14 +20,13 @@ CLOCK_SKEW = timedelta(minutes=5)
 # Anything else in the folder is the operator's own.
 _KEPT_NAME = re.compile(r"[0-9]{6,}-(run|historical|backfill)-[0-9]{8}T[0-9]{6}Z")
 _DRAFT = ".draft"
-_Shape = TypeVar("_Shape")
 
 
 def read_latest(layout: Layout) -> Report | None:
     return read(layout.latest, Report)
 
 
-def read(folder: Path, shape: type[_Shape]) -> _Shape | None:
+def read[Shape](folder: Path, shape: type[Shape]) -> Shape | None:
     path = folder / JSON
     try:
         return msgspec.json.decode(path.read_bytes(), type=shape)
@@ -40,7 +38,7 @@ def read(folder: Path, shape: type[_Shape]) -> _Shape | None:
 
 def kept_folders(layout: Layout) -> list[Path]:
     """Oldest first. They are numbered, not dated, so that a clock that steps back cannot reorder them."""
-    names = filter(_KEPT_NAME.fullmatch, os.listdir(layout.reports)) if layout.reports.is_dir() else ()
+    names = filter(_KEPT_NAME.fullmatch, os.listdir(layout.reports)) if is_there(layout.reports) else ()
     return [layout.reports / name for name in sorted(names, key=lambda name: int(name.partition("-")[0]))]
 
 

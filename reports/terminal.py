@@ -79,7 +79,7 @@ def findings(report: Report, *, show_all: bool) -> list[str]:
     return lines + (["", "{:,} acknowledged, {:,} resolved.".format(*closed)] if any(closed) else [])
 
 
-def explanation(found: "Explanation") -> list[str]:
+def explanation(found: Explanation) -> list[str]:
     count = len(found.candidates)
     verdicts = {
         "ambiguous": f"ambiguous: {count} runs",

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from concurrent.futures import Executor, Future
 from datetime import datetime
-from typing import Any, TypeVar
+from typing import Any
 
 import msgspec
 
@@ -24,7 +24,6 @@ from .store.schemas import CACHE_TABLES
 from .store.store import Store
 from .verdicts import apply_judgements
 
-_Result = TypeVar("_Result")
 _POLICY = ("timezone", "sources", "sweep_mapping", "remap", "identity", "gate", "cohorts")
 # Judging fewer new sweeps than this takes less time than planning it with care.
 _FEW_SWEEPS = 100_000
@@ -147,6 +146,6 @@ class Audit:
         }
 
 
-def _after(earlier: Future[None], step: Callable[[], _Result]) -> _Result:
+def _after[Result](earlier: Future[None], step: Callable[[], Result]) -> Result:
     earlier.result()  # raises if it failed
     return step()

@@ -27,7 +27,7 @@ _SWEEP_LISTS = {
     "refusals": ("unnest(refused_paths) AS path", []),
 }
 
-_Day = tuple[date, str]  # with a digest of its rows
+type _Day = tuple[date, str]  # with a digest of its rows
 
 
 class Exported(msgspec.Struct):
@@ -38,7 +38,7 @@ class Exported(msgspec.Struct):
     size_bytes: int = 0
 
 
-Evidence = dict[str, Exported]
+type Evidence = dict[str, Exported]
 
 
 class EvidenceExport:

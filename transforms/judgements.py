@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from ..config.disk import locked, write_atomically
+from ..config.disk import is_there, locked, write_atomically
 from ..config.errors import AuditError
 from ..config.layout import Layout
 from .result import Finding
@@ -35,7 +35,7 @@ class Seen(msgspec.Struct):
     fingerprint: str | None = None
 
     @classmethod
-    def of(cls, finding: Finding) -> "Seen":
+    def of(cls, finding: Finding) -> Seen:
         return msgspec.convert(finding, cls, from_attributes=True)
 
     def covers(self, finding: Finding, seen_at: datetime) -> bool:
@@ -75,7 +75,7 @@ class Judgements:
                 self.acks.append(entry)
 
     @classmethod
-    def read(cls, layout: Layout) -> "Judgements":
+    def read(cls, layout: Layout) -> Judgements:
         try:
             return cls(DECODER.decode_lines(layout.judgements.read_bytes()))
         except FileNotFoundError:
@@ -93,5 +93,5 @@ class Judgements:
 
 def record(layout: Layout, entry: Review | Ack) -> None:
     with locked(layout.judgements.with_suffix(".lock")):
-        earlier = layout.judgements.read_bytes().rstrip() + b"\n" if layout.judgements.exists() else b""
+        earlier = layout.judgements.read_bytes().rstrip() + b"\n" if is_there(layout.judgements) else b""
         write_atomically(layout.judgements, earlier + msgspec.json.encode(entry) + b"\n")

@@ -7,9 +7,9 @@ from msgspec import Struct, field
 
 from ..config.settings import CohortPolicy
 
-Decision = Literal["accept", "reject", "inconclusive"]
-Mode = Literal["run", "historical", "backfill"]
-Status = Literal["ok", "alert", "no_data"]
+type Decision = Literal["accept", "reject", "inconclusive"]
+type Mode = Literal["run", "historical", "backfill"]
+type Status = Literal["ok", "alert", "no_data"]
 
 LANES = ("wrapper", "interactive", "child", "unknown")
 BINDINGS = ("bound", "found", "unproven", "mismatch", "missing", "unlinked", "pending")

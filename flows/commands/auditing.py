@@ -66,7 +66,7 @@ def _audit(options: Namespace, settings: Settings, since: str | None, until: str
         say(*opening, *summary(published.report), f"Report: {published.page}")
 
 
-def _through_prefect(settings: Settings, since: datetime | None, until: datetime | None) -> "Published":
+def _through_prefect(settings: Settings, since: datetime | None, until: datetime | None) -> Published:
     from ..prefect_server import prefect_api
 
     started_at, has_begun, results = times.now(), False, []

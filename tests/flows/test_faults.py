@@ -23,6 +23,7 @@ from support import (
     IS_SOAK,
     T0,
     UNPRIVILEGED,
+    cli,
     cohort,
     figures,
     findings,
@@ -262,3 +263,24 @@ def test_a_failure_to_start_waits_its_turn_to_be_recorded(site):
             assert not settings.layout.history.exists()
         failing.result()
     assert "no server" in settings.layout.history.read_text()
+
+
+def put_out_of_reach(site, path):
+    """Leaves a link into a folder that cannot be searched."""
+    (closed := site.root / "closed").mkdir()
+    path.symlink_to(path.rename(closed / path.name))
+    closed.chmod(0)
+
+
+def test_a_store_out_of_reach_is_not_taken_for_a_lost_one(busy):
+    put_out_of_reach(busy, busy.data / "store")
+    for words in (RUN, ("sql", "SELECT 1"), ("doctor", "--repair")):
+        assert "Permission denied" in busy.call(*words, exits=4, prefix=UNPRIVILEGED).stderr
+    (busy.root / "closed").chmod(0o700)
+    assert (busy.data / "store").is_symlink()
+    assert figures(busy.run(UNTIL)) == busy.clean
+
+
+def test_a_config_out_of_reach_does_not_give_way_to_the_defaults(site):
+    put_out_of_reach(site, site.config.rename(site.root / "session-audit.toml"))
+    assert "Permission denied" in cli("findings", exits=4, prefix=UNPRIVILEGED, cwd=site.root).stderr

@@ -325,3 +325,19 @@ def test_a_ref_followed_by_junk_is_the_ref_and_one_unreadable_line(site, junk):
 def test_a_last_row_needs_no_newline_wherever_the_row_before_it_was_cut(site, stump):
     site.append(site.sweeps, stump + jsonl(site.sweep_row())[:-1])
     assert nonzero(site.run()["lines"]["sweeps"]) == {"read": 2, "accepted": 1, "unreadable": 1}
+
+
+@pytest.mark.parametrize("depth", [10_000, 24_000, 40_000, 60_000, 200_000, 2_000_000])
+def test_a_deep_value_is_read_or_counted(site, depth):
+    """Each of the decoders, and `str`, gives up at a depth of its own."""
+    deep = b"[" * depth + b"]" * depth
+    site.append(site.sweeps, jsonl(site.sweep_row()).replace(b"false", deep) + jsonl(site.sweep_row()))
+    _, transcript = site.wrapper_run()
+    transcript.write_bytes(transcript.read_bytes().replace(b'"cli"', deep))
+    report = site.run()
+    lines = report["lines"]["sweeps"]
+    assert (lines["read"], lines["accepted"] + lines["unreadable"]) == (2, 2)
+    if depth == 10_000:
+        assert (lines["accepted"], report["bindings"]["bound"]) == (2, 1)
+    elif depth == 2_000_000:
+        assert (lines["unreadable"], report["bindings"]["bound"]) == (1, 0)

@@ -19,7 +19,7 @@ UNFINISHED, ABANDONED = "unfinished", "abandoned"
 _MANY_ROWS = 10_000
 _NO_TEXT, _FALSE = pl.Series([None], dtype=pl.String), pl.Series([False])
 
-Columns = dict[str, pl.Series]
+type Columns = dict[str, pl.Series]
 
 
 def texts(values: list[Any]) -> pl.Series:
@@ -27,7 +27,7 @@ def texts(values: list[Any]) -> pl.Series:
         return _NO_TEXT.new_from_index(0, len(values))
     try:
         return pl.Series(values=values, dtype=pl.String)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         return pl.Series(values=[as_text(value) for value in values], dtype=pl.String)
 
 

@@ -6,11 +6,8 @@ from collections.abc import Callable
 from concurrent.futures import Executor
 from itertools import count
 from pathlib import Path
-from typing import TypeVar
 
 from ...config.disk import make_private_folder, private
-
-_Result = TypeVar("_Result")
 
 
 class Handover:
@@ -21,12 +18,12 @@ class Handover:
         self.clear()
         make_private_folder(folder)
 
-    def begin(self, work: Callable[[], _Result]) -> Callable[[], _Result]:
+    def begin[Result](self, work: Callable[[], Result]) -> Callable[[], Result]:
         """Returns a function to call once, which waits for the result."""
         path = self._folder / str(next(self._numbers))
         saved = self._pool.submit(_save, work, path)
 
-        def take() -> _Result:
+        def take() -> Result:
             saved.result()
             with path.open("rb") as file:
                 path.unlink()

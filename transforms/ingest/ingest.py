@@ -31,7 +31,7 @@ from .shares import FAN_OUT_COST, shares_of
 from .side_files import PACKINGS, TRANSCRIPT
 from .signatures import Files, Listed, reading_of
 
-Progress = Callable[[int, int], None]
+type Progress = Callable[[int, int], None]
 
 
 class Ingest:

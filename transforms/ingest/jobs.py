@@ -52,7 +52,7 @@ class Outcome(msgspec.Struct):
     cost: int
 
 
-FanOut = Callable[[Iterable[Job]], Iterable[Outcome]]
+type FanOut = Callable[[Iterable[Job]], Iterable[Outcome]]
 
 
 def run_job(job: Job) -> Outcome:

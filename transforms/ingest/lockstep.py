@@ -6,18 +6,17 @@ Reading and searching one file pushes the other steps' code out of the processor
 from collections import deque
 from collections.abc import Iterable, Iterator
 from functools import cache
-from itertools import islice, zip_longest
+from itertools import batched, zip_longest
 
 # Work that pauses between its steps.
-Steps = Iterator[None]
+type Steps = Iterator[None]
 # Each has its file open and in memory. With many more, their bytes no longer fit a core's own cache.
 _ABREAST = 8
 
 
 def run_abreast(works: Iterable[Steps]) -> None:
     _keep_freed_memory()
-    waiting = iter(works)
-    while some := list(islice(waiting, _ABREAST)):
+    for some in batched(works, _ABREAST, strict=False):
         run_through(zip_longest(*some))
 
 

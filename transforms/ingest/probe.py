@@ -10,7 +10,7 @@ from .listing import IRREGULAR
 from .reach import describe
 from .side_files import FOLDER_LOGS, PACKINGS
 
-Found = tuple[str, os.stat_result] | str
+type Found = tuple[str, os.stat_result] | str
 
 # With this many paths to look for in one folder, listing it is quicker than asking for each.
 _MANY = 200
@@ -20,7 +20,7 @@ def probe(path: str) -> Found | None:
     for candidate in (path + packing for packing in ("", *PACKINGS)):
         try:
             status = os.stat(candidate)
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+        except FileNotFoundError, NotADirectoryError, ValueError:
             continue
         except OSError as error:
             return describe(error)
@@ -52,7 +52,7 @@ def _unpacked_names(folder: str) -> set[str] | None:
         return set(map(_plain, os.listdir(folder or "/")))
     except FileNotFoundError:
         return set()
-    except (OSError, ValueError):
+    except OSError, ValueError:
         return None
 
 

@@ -15,7 +15,7 @@ def obstacle(path: str, access: int = os.X_OK) -> str | None:
     """Why nothing below this path can be reached, though it is not simply gone."""
     try:
         is_folder = stat.S_ISDIR(os.stat(path).st_mode)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return "is a link to nothing: a lost mount?" if os.path.islink(path) else None
     except OSError as error:
         return describe(error)

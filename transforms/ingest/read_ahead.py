@@ -4,15 +4,13 @@ import os
 import resource
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
-from typing import TypeVar
 
-_Item = TypeVar("_Item")
 _FILES = 64
 # Past this the kernel's own read-ahead has taken over.
 _BYTES = 2 << 20
 
 
-def read_ahead(items: Sequence[_Item], path_of: Callable[[_Item], str]) -> Iterator[_Item]:
+def read_ahead[Item](items: Sequence[Item], path_of: Callable[[Item], str]) -> Iterator[Item]:
     """Yields the items in order. It asks for nothing while their files come from the page cache."""
     blocks_before = _blocks_read()
     for start in range(0, len(items), _FILES):

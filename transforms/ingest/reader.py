@@ -4,10 +4,10 @@ import gzip
 import os
 import re
 import stat
-import sys
 import time
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from compression import zstd
 from itertools import chain
 from operator import attrgetter
 
@@ -19,11 +19,6 @@ from zlib_ng.zlib_ng import crc32
 from ...config import times
 from .reach import describe
 from .salvage import BOM, finished_length
-
-if sys.version_info >= (3, 14):
-    from compression import zstd
-else:
-    from backports import zstd
 
 BLOCK_BYTES = 256 << 10
 MAX_LINE_BYTES = 64 << 20
@@ -99,7 +94,7 @@ class Reader:
         if abs(time.time_ns() - status.st_ctime_ns) < _CLOCK_TICK_NS:
             state.signature = 0
 
-    def __enter__(self) -> "Reader":
+    def __enter__(self) -> Reader:
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -249,7 +244,7 @@ class Reader:
                         self.fault = f"unpacks to more than {MAX_UNPACKED_BYTES >> 30} GiB; the rest was not read"
                         return
                     yield chunk
-            except (EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError):
+            except EOFError, gzip.BadGzipFile, zlib.error, zstd.ZstdError:
                 self.fault = CUT_OFF
 
     def _crc_up_to(self, offset: int) -> int:

@@ -21,7 +21,7 @@ from .side_files import FOLDER_LOGS, TRANSCRIPT
 # Names are packed this many at a time, so that finding one does not unpack a whole large folder.
 _RUN_OF_NAMES = 256
 
-Odd = dict[str, os.stat_result | OSError]
+type Odd = dict[str, os.stat_result | OSError]
 
 
 class Listed(msgspec.Struct, gc=False):

@@ -59,7 +59,7 @@ def _paths(lists: list[Any]) -> Columns:
     try:
         entries: list[SweepPath] = reduce(iadd, lists, [])
         spelled = [entry.mtime for entry in entries]
-    except (TypeError, AttributeError):
+    except TypeError, AttributeError:
         return _paths([_tidied(value) for value in lists])
     mtimes = fields.texts(spelled)
     return {

@@ -28,7 +28,7 @@ from .side_files import FOLDER_LOGS, JSON_LINES, STEM_ENDING
 MAX_UNRECOGNISED_LINES, MAX_UNRECOGNISED_OTHER_LINES = 10_000, 20
 MAX_QUOTED, MAX_DAMAGE_KEPT = 64, 1000
 
-Span = tuple[int, int]  # where a line starts and ends
+type Span = tuple[int, int]  # where a line starts and ends
 
 _OBJECT = msgspec.json.Decoder(dict[str, Any])
 _TOKEN = TOKEN.encode()
@@ -56,7 +56,7 @@ class Transcript:
         self._silent_until = 0  # no line before this one shows a conversation
         self._lines_left = MAX_UNRECOGNISED_LINES if self.facts.is_transcript else MAX_UNRECOGNISED_OTHER_LINES
 
-    def read(self, reader: Reader, grace_hours: float) -> "Transcript":
+    def read(self, reader: Reader, grace_hours: float) -> Transcript:
         run_through(self.steps(reader, grace_hours))
         return self
 
@@ -113,12 +113,12 @@ class Transcript:
     def _records(self, number: int, line: bytes) -> list[Record]:
         try:
             return [_OBJECT.decode(line)]
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        except msgspec.DecodeError, UnicodeDecodeError, RecursionError:
             records = []
             for piece in salvage(line.strip()):
                 try:
                     records += [_OBJECT.decode(piece.clean)] if piece.clean else []
-                except (msgspec.DecodeError, RecursionError):
+                except msgspec.DecodeError, RecursionError:
                     self._note_damage(number, "a row that is nested too deeply")
                 if piece.cause:
                     self._note_damage(number, piece.cause)

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 DEFAULT_READERS = 4
 _LISTINGS = (LOG_KINDS, (TRANSCRIPT,))
 
-StartMethod = Literal["fork", "spawn"]
+type StartMethod = Literal["fork", "spawn"]
 
 
 class Workers:
@@ -38,7 +38,7 @@ class Workers:
         self._pool: ProcessPoolExecutor | None = None
         self._listings: dict[tuple[str, ...], Callable[[], Listing]] = {}
         self._check: Future[None] | None = None
-        self._count = (settings.ingest.workers or min(DEFAULT_READERS, os.cpu_count() or 1)) - 1
+        self._count = (settings.ingest.workers or min(DEFAULT_READERS, os.process_cpu_count() or 1)) - 1
         if start_method and self._count:
             # A first run has much to read. In a later one, the two listings are most of the work.
             is_first = not settings.layout.store.exists()
@@ -58,7 +58,7 @@ class Workers:
     def _begin_listing(self, kinds: tuple[str, ...]) -> None:
         self._listings[kinds] = self._handover.begin(partial(list_sources, self._settings, kinds))
 
-    def __enter__(self) -> "Workers":
+    def __enter__(self) -> Workers:
         return self
 
     def __exit__(self, failure: object, *_: object) -> None:
@@ -83,7 +83,7 @@ class Workers:
         begun, self._listings = self._listings, {}
         return (begun[each]() if each in begun else list_sources(self._settings, each) for each in _LISTINGS)
 
-    def fan_out(self, jobs: "Iterable[Job]") -> "Iterator[Outcome]":
+    def fan_out(self, jobs: Iterable[Job]) -> Iterator[Outcome]:
         """The workers take jobs in order as they come, and this process joins them once all have come."""
         if self._pool is None:
             yield from map(_run, list(jobs))  # planned first, so that progress knows the total
@@ -103,7 +103,7 @@ class Workers:
         finally:
             feeders.shutdown(wait=False, cancel_futures=True)
 
-    def _run_in_a_worker(self, job: "Job") -> "Outcome":
+    def _run_in_a_worker(self, job: Job) -> Outcome:
         return self._handover.begin(partial(_run, job))()
 
 
@@ -115,7 +115,7 @@ def _load_libraries() -> None:
     import_module(".jobs", __package__)
 
 
-def _run(job: "Job") -> "Outcome":
+def _run(job: Job) -> Outcome:
     from .jobs import run_job
 
     return run_job(job)

@@ -12,6 +12,7 @@ import duckdb
 import pyarrow as pa
 
 from ...config import VERSION
+from ...config.disk import is_there
 from ...config.errors import UsageError
 from ...config.settings import Settings
 from ...config.times import EPOCH
@@ -21,7 +22,7 @@ from ..result import SOURCE_KINDS, Window
 from .manifest import Cache, Manifest, digest_of_values, read_manifest, reading, verify
 from .schemas import ADDED_IN_FORMAT_2, CACHE_TABLES, PIECES_IN_A_LINE, SCHEMAS
 
-Row = dict[str, Any]
+type Row = dict[str, Any]
 
 _STAGES = Path(__file__).parent.parent
 # Past this DuckDB spills to disk, which keeps the whole process inside 1 GiB.
@@ -57,12 +58,12 @@ class Database:
         self.connection = connection
 
     @classmethod
-    def connect(cls, settings: Settings) -> "Database":
+    def connect(cls, settings: Settings) -> Database:
         options = {
             "autoinstall_known_extensions": False,
             "memory_limit": MEMORY_LIMIT,
             "temp_directory": str(settings.layout.spill),
-            "threads": min(MAX_THREADS, os.cpu_count() or 1),
+            "threads": min(MAX_THREADS, os.process_cpu_count() or 1),
             "preserve_insertion_order": False,
             # The store is on a local disk, so reading ahead and keeping copies only cost memory.
             "async_threads": 0,
@@ -127,9 +128,9 @@ class Database:
 
     def leave_a_core(self) -> None:
         """For a branch: a query also runs on the thread that asks, and more threads than cores only add work."""
-        self.execute(f"SET GLOBAL threads = {min(MAX_THREADS, (os.cpu_count() or 1) - 1) or 1}")
+        self.execute(f"SET GLOBAL threads = {min(MAX_THREADS, (os.process_cpu_count() or 1) - 1) or 1}")
 
-    def branch(self) -> "Database":
+    def branch(self) -> Database:
         """The same tables, for use from another thread."""
         return Database(self.connection.cursor())
 
@@ -195,7 +196,7 @@ def _remap_macro(remap: dict[str, str]) -> str:
 def read_snapshot(settings: Settings) -> Iterator[tuple[Database, Manifest]]:
     """For commands that only read. A run may commit meanwhile, but deletes none of these files."""
     root = settings.layout.store
-    if not root.exists():
+    if not is_there(root):
         raise UsageError(f"there is no store in {settings.data_dir} yet. Run `session-audit run` first.")
     with reading(root):
         manifest = read_manifest(root)

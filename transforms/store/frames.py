@@ -4,13 +4,10 @@
 """
 
 from array import array
-from typing import TypeVar
 
 import msgspec
 import polars as pl
 import pyarrow as pa
-
-_Row = TypeVar("_Row")
 
 
 def cast(rows: pa.Table, schema: pa.Schema) -> pa.Table:
@@ -28,7 +25,7 @@ def series_of(values: pa.Array | pa.ChunkedArray, name: str = "values") -> pl.Se
     return pl.DataFrame(pa.table({name: values})).to_series()
 
 
-def numbers(values: "array[int]") -> pl.Series:
+def numbers(values: array[int]) -> pl.Series:
     kind = pa.int64() if values.typecode == "q" else pa.uint64()
     return series_of(pa.Array.from_buffers(kind, len(values), [None, pa.py_buffer(values)]))
 
@@ -37,6 +34,6 @@ def among(column: str, values: pl.Series) -> pl.Expr:
     return pl.col(column).is_in(values.implode())
 
 
-def structs_of(rows: pl.LazyFrame, shape: type[_Row]) -> list[_Row]:
+def structs_of[Row](rows: pl.LazyFrame, shape: type[Row]) -> list[Row]:
     """Times come as microseconds since the epoch."""
     return msgspec.convert(rows.with_columns(pl.selectors.datetime().cast(pl.Int64)).collect().to_dicts(), list[shape])

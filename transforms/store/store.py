@@ -10,7 +10,7 @@ from pathlib import Path
 import polars as pl
 import pyarrow as pa
 
-from ...config.disk import make_private_folder, sync
+from ...config.disk import is_there, make_private_folder, sync
 from .frames import cast
 from .manifest import Manifest, Part, read_manifest, reading, write_manifest
 from .parts import FULL_PART_ROWS, ROW_GROUP_ROWS, row_groups, write_parts
@@ -32,8 +32,8 @@ class Store:
         self._committed = set() if unsaved else {part.file for part in self.manifest.parts}
 
     @classmethod
-    def open(cls, root: Path) -> "Store":
-        if not root.exists():
+    def open(cls, root: Path) -> Store:
+        if not is_there(root):
             draft = root.with_name(f".{root.name}.draft")
             shutil.rmtree(draft, ignore_errors=True)
             make_private_folder(draft)

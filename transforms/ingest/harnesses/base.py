@@ -10,7 +10,7 @@ import msgspec
 from ....config.text import as_text, without_surrogates
 from ....config.times import parse_micros
 
-Record = dict[str, Any]
+type Record = dict[str, Any]
 
 # Longer values are not ids or paths, and might be text that must not be stored.
 MAX_ID_LENGTH, MAX_PATH_LENGTH = 128, 4096
