@@ -7,13 +7,12 @@ from contextlib import contextmanager
 from pathlib import Path
 
 
-def is_there(path: Path) -> bool:
+def is_there(path: Path, is_kind: Callable[[int], bool] = lambda _mode: True) -> bool:
     """Unlike `Path.exists`, this raises for a path that is out of reach, which must not pass for one that is absent."""
     try:
-        path.stat()
+        return is_kind(path.stat().st_mode)
     except FileNotFoundError, NotADirectoryError:
         return False
-    return True
 
 
 def make_private_folder(folder: Path) -> Path:

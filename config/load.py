@@ -4,6 +4,7 @@ import os
 import re
 import tomllib
 from pathlib import Path
+from stat import S_ISREG
 from typing import Any
 
 import msgspec
@@ -27,12 +28,12 @@ def find_config(named: str | None) -> Path | None:
     for folder in (Path.cwd(), *Path.cwd().parents):
         candidate = folder / FILE_NAME
         # A config decides where alerts go, so one that another user left in a shared parent folder is not taken.
-        if is_there(candidate) and candidate.is_file() and candidate.stat().st_uid in (os.getuid(), 0):
+        if is_there(candidate, S_ISREG) and candidate.stat().st_uid in (os.getuid(), 0):
             return candidate
     from platformdirs import user_config_path
 
     candidate = user_config_path("session-audit") / FILE_NAME
-    return candidate if is_there(candidate) else None
+    return candidate if is_there(candidate, S_ISREG) else None
 
 
 def default_data_dir() -> str:

@@ -4,6 +4,7 @@ import os
 import shlex
 import sys
 from pathlib import Path
+from stat import S_ISREG
 
 from ..config.disk import is_there
 from ..config.errors import UsageError
@@ -66,4 +67,4 @@ def _hook_path() -> Path:
 
 
 def _is_ours(hook: Path) -> bool:
-    return is_there(hook) and hook.is_file() and _SIGNATURE.encode() in hook.read_bytes()
+    return is_there(hook, S_ISREG) and _SIGNATURE.encode() in hook.read_bytes()

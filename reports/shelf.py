@@ -5,6 +5,7 @@ import re
 import shutil
 from datetime import datetime, timedelta
 from pathlib import Path
+from stat import S_ISDIR
 
 import msgspec
 
@@ -38,7 +39,7 @@ def read[Shape](folder: Path, shape: type[Shape]) -> Shape | None:
 
 def kept_folders(layout: Layout) -> list[Path]:
     """Oldest first. They are numbered, not dated, so that a clock that steps back cannot reorder them."""
-    names = filter(_KEPT_NAME.fullmatch, os.listdir(layout.reports)) if is_there(layout.reports) else ()
+    names = filter(_KEPT_NAME.fullmatch, os.listdir(layout.reports)) if is_there(layout.reports, S_ISDIR) else ()
     return [layout.reports / name for name in sorted(names, key=lambda name: int(name.partition("-")[0]))]
 
 
